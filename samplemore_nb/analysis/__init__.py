@@ -1,0 +1,1 @@
+"""Statistics, tables and pool replay over stored results."""
