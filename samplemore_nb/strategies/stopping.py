@@ -1,0 +1,224 @@
+"""Stopping rules: after each round of samples, draw more or stop.
+
+A rule's `gates` use only operators that mean the same on numbers and on NumPy arrays. `decide` gives them the tally of
+one live run, and `analysis.replay` gives them the tallies of many thousands of runs at once.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, reduce
+from operator import and_
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from samplemore_nb.errors import InputError
+
+MAX_SAMPLES = 4096
+Count = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
+
+
+class Tally(NamedTuple):
+    """The state of a vote. Each field is a number (live) or an array (replay)."""
+
+    samples: Any  # drawn so far, with or without an answer
+    top: Any  # votes for the leading candidate
+    second: Any  # votes for the runner-up
+    streak: Any  # how many of the latest samples give one answer
+
+
+class Decision(NamedTuple):
+    draw: int  # how many more samples to draw side by side; 0 means stop
+    reason: str
+    gates: dict[str, bool]
+    winner: int  # a candidate number, or -1 while no sample has an answer
+
+
+class Rule(BaseModel):
+    """Stops at the end of the first round in which every gate is open, or at `max_samples`. Build with `make_rule`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    kind: ClassVar[str]
+    max_samples: Count = 40
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    def spec(self) -> dict[str, Any]:
+        """The rule as a preset writes it."""
+        return {"name": self.name, **self.model_dump()}
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def is_settled(self, tally: Tally) -> Any:
+        return reduce(and_, self.gates(tally).values())
+
+    def round_size(self) -> int:
+        return 1
+
+    def decide(self, votes: Sequence[int], tokens: Sequence[int]) -> Decision:
+        """`votes[i]` is sample i's candidate, numbered in order of first appearance, or -1 for no answer."""
+        counts = Counter(votes)
+        counts.pop(-1, None)
+        (winner, top), (_, second) = [*counts.most_common(2), (-1, 0), (-1, 0)][:2]
+        samples = len(votes)
+        streak = 0
+        while streak < samples and votes[-1 - streak] == votes[-1] != -1:
+            streak += 1
+        gates = self.gates(Tally(samples, top, second, streak))
+        into_round = samples % self.round_size()
+        if samples and (not into_round or samples >= self.max_samples) and all(gates.values()):
+            return Decision(0, "confident", gates, winner)
+        if samples >= self.max_samples:
+            return Decision(0, "max_samples", gates, winner)
+        return Decision(min(self.round_size() - into_round, self.max_samples - samples), "continue", gates, winner)
+
+
+class Fixed(Rule):
+    """Draw `max_samples` in one round."""
+
+    kind = "fixed"
+
+    @property
+    def name(self) -> str:
+        return f"fixed_{self.max_samples}"
+
+    def round_size(self) -> int:
+        return self.max_samples
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        return {"samples": tally.samples >= self.max_samples}
+
+
+class Adaptive(Rule):
+    """The triple gate: enough samples, enough votes for the leader, and a large enough share."""
+
+    kind = "adaptive"
+    max_samples: Count = 8
+    step_size: Count = 2
+    min_samples: Count = 4
+    min_agreement_count: Count = 3
+    confidence_threshold: float = Field(0.7, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _gates_can_open(self) -> Self:
+        for name in ("min_samples", "min_agreement_count"):
+            if getattr(self, name) > self.max_samples:
+                raise ValueError(f"{name}={getattr(self, name)} is above max_samples={self.max_samples}; lower it")
+        return self
+
+    def round_size(self) -> int:
+        return self.step_size
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        return {
+            "min_samples": tally.samples >= self.min_samples,
+            "agreement": tally.top >= self.min_agreement_count,
+            "confidence": tally.top / _at_least_one(tally.samples) >= self.confidence_threshold,
+        }
+
+
+class Beta(Rule):
+    """Adaptive-Consistency: the posterior probability that the leader is likelier than the runner-up."""
+
+    kind = "beta"
+    threshold: float = Field(0.95, gt=0.5, lt=1)
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        return {"posterior": tally.top >= _look_up(_votes_needed(self.threshold, self.max_samples), tally.second)}
+
+
+class Window(Rule):
+    """Early-Stopping Self-Consistency: draw a window at a time until one is unanimous."""
+
+    kind = "window"
+    window: Count = 5
+
+    def round_size(self) -> int:
+        return self.window
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        return {"unanimous": tally.streak >= self.window}
+
+
+class Sprt(Rule):
+    """Wald's test that the leader, and not the runner-up, takes a share `p` of their votes, with error rate `alpha`."""
+
+    kind = "sprt"
+    p: float = Field(0.75, gt=0.5, lt=1)
+    alpha: float = Field(0.05, gt=0, lt=0.5)
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        lead_needed = math.log((1 - self.alpha) / self.alpha) / math.log(self.p / (1 - self.p))
+        return {"likelihood_ratio": tally.top - tally.second >= math.ceil(lead_needed - 1e-9)}
+
+
+class Frugal(Rule):
+    """Stop at a lead that shrinks as samples are spent."""
+
+    kind = "frugal"
+    lead: float = Field(2.3, gt=0)
+
+    def gates(self, tally: Tally) -> dict[str, Any]:
+        return {"lead": tally.top - tally.second + tally.samples / 10 >= self.lead}
+
+
+RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (Adaptive, Beta, Window, Sprt, Frugal)}
+
+
+def make_rule(name: str, **params: Any) -> Rule:
+    """The rule called `name` (`fixed_8`, `adaptive`, `beta`, `window`, `sprt`, `frugal`), with checked parameters."""
+    if fixed := re.fullmatch(r"fixed_(\d{1,9})", str(name)):
+        rule: type[Rule] = Fixed
+        if params.setdefault("max_samples", int(fixed[1])) != int(fixed[1]):
+            raise InputError(f"{name} always draws {fixed[1]} samples; leave out max_samples.")
+    elif name in RULES:
+        rule = RULES[name]
+    else:
+        raise InputError(f"Unknown stopping rule {name!r}. Choose from fixed_N (say, fixed_8), {', '.join(RULES)}.")
+    if unknown := sorted(params.keys() - rule.model_fields.keys()):
+        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(rule.model_fields)}.")
+    try:
+        return rule(**params)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
+        raise InputError(f"{name}: {where}{problem['msg'].removeprefix('Value error, ')}.") from None
+
+
+@cache
+def _votes_needed(threshold: float, max_samples: int) -> tuple[int, ...]:
+    """For each count of the runner-up, the fewest votes that put the leader's Beta posterior at `threshold`."""
+    needed, top = [], 0
+    for second in range(max_samples // 2 + 1):
+        # With a flat prior, the posterior is P(Binomial(top + second + 1, 1/2) > second).
+        while top <= max_samples and _binomial_tail(top + second + 1, second) < threshold:
+            top += 1
+        needed.append(top)
+    return tuple(needed)
+
+
+def _binomial_tail(trials: int, successes: int) -> float:
+    ways, at_most = 1, 0
+    for k in range(successes + 1):
+        at_most += ways
+        ways = ways * (trials - k) // (k + 1)
+    return 1 - at_most / (1 << trials)
+
+
+def _at_least_one(count: Any) -> Any:
+    return count + (count == 0)
+
+
+def _look_up(table: Sequence[int], index: Any) -> Any:
+    if isinstance(index, int):
+        return table[min(index, len(table) - 1)]
+    import numpy as np
+
+    return np.array(table, dtype=index.dtype).take(index, mode="clip")
