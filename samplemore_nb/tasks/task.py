@@ -1,0 +1,35 @@
+"""The task record."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from samplemore_nb.grading import Grader
+    from samplemore_nb.tasks.tools import Tool
+
+
+@dataclass(frozen=True)
+class Task:
+    """One question and how to grade it.
+
+    `prompt` is the question alone: a sweep adds how to reason and how to state the answer. Everything secret
+    (the gold, a pattern, hidden tests) is in `answer`, since strategies can see the other fields' effects.
+    """
+
+    id: str
+    prompt: str
+    answer: str
+    grader: str | Grader = "numeric"
+    category: str = "general"
+    grader_params: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    tools: Sequence[Tool] = ()
+
+
+def digest(text: str) -> str:
+    """A short hash that is the same in every process, unlike `hash`."""
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
