@@ -1,5 +1,6 @@
 """What goes to a model and what comes back, whichever server answers."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -11,6 +12,13 @@ Message = Mapping[str, Any]
 class ToolCall:
     name: str
     arguments: str  # JSON text, as the model wrote it
+
+    @classmethod
+    def of(cls, function: Mapping[str, Any]) -> "ToolCall":
+        """From a server's `function` object, whose arguments are text or already parsed."""
+        arguments = function.get("arguments") or "{}"
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        return cls(function["name"], text)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,140 @@
+"""Connect to a model. Each call is retried a few times, and a server that cannot work is told from a bad task."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from samplemore_nb.errors import CallFailed, ServerUnusable
+from samplemore_nb.models.address import addresses
+from samplemore_nb.models.chat import Client, Completion, Request
+from samplemore_nb.models.endpoints import Api, Balancer
+from samplemore_nb.models.faults import HOPELESS, Fault, explain
+from samplemore_nb.models.model import Model
+from samplemore_nb.models.openai_api import OpenAIApi
+
+BACKOFF_SECONDS = 0.5  # the first pause, which then doubles. Tests shorten it.
+ATTEMPTS = {"rejected": 1, "silent": 3, "busy": 9, "other": 6}
+FIRST_CONTACT_ATTEMPTS = {"rejected": 1, "silent": 2, "busy": 6, "down": 2, "other": 4}
+SLOWEST_TOKENS_PER_SECOND = 2
+UNCAPPED_TOKENS = 32_768
+# So many tasks failing in a row, or failures only for so long, cast doubt on the server itself.
+DOUBT_TASKS, DOUBT_SECONDS = 4, 120
+HEALTH_CHECK = Request([{"role": "user", "content": "Say OK."}], cap=16, seed=0, temperature=1.0)
+
+
+@asynccontextmanager
+async def connect(model: Model | str, concurrency: int = 16, max_tokens: int | None = 4096) -> AsyncIterator[Client]:
+    """A client for `model`. Entering makes no model call. `max_tokens`, the largest budget, sizes a local context."""
+    model = Model.of(model)
+    digest = ""
+    apis: Sequence[Api]
+    async with AsyncExitStack() as stack:
+        if model.provider == "local":
+            from samplemore_nb.models.embedded import EmbeddedApi
+            from samplemore_nb.models.weights import find_weights
+
+            weights = await asyncio.to_thread(find_weights, model)
+            apis, digest = [EmbeddedApi(model, weights, concurrency, max_tokens)], weights.digest
+        elif model.provider == "ollama":
+            from samplemore_nb.models.ollama_api import open_ollama
+
+            apis, digest = await stack.enter_async_context(open_ollama(model, max_tokens))
+        else:
+            apis = [OpenAIApi(model, address) for address in addresses(model.provider, model.urls, model.api_key)]
+        for api in apis:
+            stack.push_async_callback(api.close)
+        yield RetryingClient(model, apis, digest or model.revision or "", concurrency)
+
+
+class RetryingClient:
+    def __init__(self, model: Model, apis: Sequence[Api], revision: str, concurrency: int) -> None:
+        self.model, self.revision, self.concurrency = model, revision, concurrency
+        self.balancer = Balancer(apis)
+        self.last_reply = -math.inf
+        self.failing: set[str] = set()  # the tasks that have failed since then
+        self.checking = asyncio.Lock()
+        self.unusable = ""
+
+    async def chat(self, request: Request, affinity: str = "") -> Completion:
+        if request.cap is not None and request.cap < 1:
+            raise ValueError("A cap below 1 is never sent: Ollama reads 0 as no cap.")
+        try:
+            return await self._attempt(request, affinity)
+        except Fault as fault:
+            first = fault
+        try:
+            return await self._retry(request, affinity, first)
+        except Fault as fault:
+            last = fault
+        self.failing.add(affinity or repr(request.messages))
+        await self._check_server(last)
+        raise CallFailed(f"{self.model.display_name}: {last.summary()}")
+
+    async def _attempt(self, request: Request, affinity: str) -> Completion:
+        if self.unusable:
+            raise ServerUnusable(self.unusable)
+        endpoint = self.balancer.pick(affinity)
+        try:
+            reply = await endpoint.send(request, self.timeout(request), self.concurrency)
+        except Fault as fault:
+            fault.address = endpoint.api.address
+            if fault.kind == "overflow":
+                reply = Completion("", "", "context", 0, 0)
+            elif fault.kind == "cap":
+                reply = Completion("", "", "length", request.cap or 0, 0, usage_missing=True)
+            else:
+                raise
+        self.last_reply = time.monotonic()
+        self.failing.clear()
+        return reply
+
+    def timeout(self, request: Request) -> float:
+        if self.model.timeout:
+            return self.model.timeout
+        start_up = 300 if self.model.provider in ("ollama", "local") else 60  # these load the weights first
+        reading = sum(len(message.get("content") or "") for message in request.messages) / 100
+        return round(start_up + reading + (request.cap or UNCAPPED_TOKENS) / SLOWEST_TOKENS_PER_SECOND)
+
+    async def _retry(self, request: Request, affinity: str, first: Fault) -> Completion:
+        """Only a call that has failed once pays for the retry machinery."""
+        import tenacity
+
+        backoff = tenacity.wait_exponential(BACKOFF_SECONDS, max=30) + tenacity.wait_random(0, BACKOFF_SECONDS)
+
+        def stop(state: Any) -> bool:
+            attempts = ATTEMPTS if self.last_reply > -math.inf else FIRST_CONTACT_ATTEMPTS
+            allowed = attempts.get(state.outcome.exception().kind, attempts["other"])
+            spare_endpoints = len(self.balancer.endpoints) - 1 if allowed > 1 else 0
+            return state.attempt_number >= allowed + spare_endpoints or self.balancer.all_failed_with(*HOPELESS)
+
+        def wait(state: Any) -> float:
+            fault = state.outcome.exception()
+            return float(backoff(state) + (0 if fault.kind in HOPELESS else fault.retry_after))
+
+        retry = tenacity.retry_if_exception_type(Fault)
+        async for attempt in tenacity.AsyncRetrying(retry=retry, stop=stop, wait=wait, reraise=True):
+            with attempt:
+                if attempt.retry_state.attempt_number == 1:
+                    raise first
+                reply = await self._attempt(request, affinity)
+        return reply
+
+    async def _check_server(self, fault: Fault) -> None:
+        """Raise ServerUnusable unless the failure is this call's own. In doubt, a tiny harmless request decides."""
+        async with self.checking:
+            doubt = len(self.failing) >= DOUBT_TASKS or time.monotonic() - self.last_reply > DOUBT_SECONDS
+            if self.balancer.all_failed_with("down", *HOPELESS):
+                self.unusable = self.unusable or explain(fault, self.model)
+            elif doubt and not self.unusable:
+                for _ in range(len(self.balancer.endpoints) + 1):
+                    try:
+                        await self._attempt(HEALTH_CHECK, "")
+                        return
+                    except Fault as again:
+                        fault = again
+                self.unusable = explain(fault, self.model)
+        if self.unusable:
+            raise ServerUnusable(self.unusable)

@@ -1,0 +1,97 @@
+"""A model's replicas: which one gets a call, and how long it may take to answer."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from samplemore_nb.models.address import Address
+from samplemore_nb.models.chat import Completion, Request
+from samplemore_nb.models.faults import HOPELESS, Fault
+
+REST_SECONDS = 30  # a failing endpoint is passed over for this long, then tried again
+STRIKES = 3
+
+
+class Api(Protocol):
+    address: Address
+
+    async def chat(self, request: Request) -> Completion:
+        """One attempt. Raises Fault, or whatever reading a malformed body raises."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class Endpoint:
+    api: Api
+    in_flight: int = 0
+    tasks: int = 0
+    replies: int = 0
+    strikes: int = 0  # failures since its last reply
+    rests_until: float = 0.0
+    fault: Fault | None = None  # the last of them
+
+    async def send(self, request: Request, seconds: float, queue: int) -> Completion:
+        self.in_flight += 1
+        try:
+            reply = await self._within(request, seconds, queue)
+        except Fault as fault:
+            if fault.kind not in ("rejected", "overflow", "cap"):  # those say nothing against the server
+                self.strikes += 1
+                self.fault = fault
+                if self.strikes >= STRIKES or fault.kind in ("down", "silent", *HOPELESS):
+                    self.rests_until = time.monotonic() + REST_SECONDS
+            raise
+        finally:
+            self.in_flight -= 1
+        self.replies += 1
+        self.strikes, self.rests_until, self.fault = 0, 0.0, None
+        return reply
+
+    async def _within(self, request: Request, seconds: float, queue: int) -> Completion:
+        """Time queued is not time-out: the clock restarts while the up to `queue` requests ahead are being answered."""
+        loop = asyncio.get_running_loop()
+        at_start = self.replies
+
+        def check(last_seen: int) -> None:
+            nonlocal alarm
+            if self.replies > last_seen and last_seen - at_start < queue:
+                alarm = loop.call_later(seconds, check, self.replies)
+            else:
+                deadline.reschedule(loop.time())
+
+        alarm = loop.call_later(seconds, check, at_start)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                return await self.api.chat(request)
+        except TimeoutError:
+            raise Fault("silent", f"no reply in {seconds:g} s") from None
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise Fault("glitch", f"the reply was not a chat completion: {type(error).__name__} {error}") from None
+        finally:
+            alarm.cancel()
+
+
+class Balancer:
+    """Gives a new task to the idlest endpoint and keeps it there, for that endpoint's prompt cache."""
+
+    def __init__(self, apis: Sequence[Api]) -> None:
+        self.endpoints = [Endpoint(api) for api in apis]
+        self.homes: dict[str, Endpoint] = {}
+
+    def pick(self, affinity: str) -> Endpoint:
+        if len(self.endpoints) == 1:
+            return self.endpoints[0]
+        now = time.monotonic()
+        home = self.homes.get(affinity)
+        if home is None or home.rests_until > now:
+            home = min(self.endpoints, key=lambda e: (max(e.rests_until, now), e.in_flight, e.tasks))
+            home.tasks += 1
+            if affinity:
+                self.homes[affinity] = home
+        return home
+
+    def all_failed_with(self, *kinds: str) -> bool:
+        return all(endpoint.fault and endpoint.fault.kind in kinds for endpoint in self.endpoints)

@@ -1,0 +1,171 @@
+"""A model's name and settings, checked when it is made."""
+
+import difflib
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import ConfigDict, Field, JsonValue, StringConstraints, TypeAdapter, ValidationError
+
+from samplemore_nb.errors import InputError
+from samplemore_nb.models.address import check_key, check_url, public_url
+
+PROVIDERS = ("ollama", "openai", "openrouter", "local")
+OPENAI_REASONING = re.compile(r"(openai/|openrouter/openai/)(o\d|gpt-[5-9](?!.*-chat))")
+REPLY_SETTINGS = (
+    *("revision", "top_p", "top_k", "min_p", "think", "reasoning_effort"),
+    *("takes_temperature", "context", "extra"),
+)
+# Request fields that the ledger and fair sampling rest on.
+RESERVED = {
+    *("model", "messages", "n", "best_of", "stream", "seed", "temperature", "stop", "tools"),
+    *("max_tokens", "max_completion_tokens", "num_predict", "num_ctx"),
+}
+QUESTION_ROOM = 2048
+UNBUDGETED_TOKENS = 7168  # gives a context of 16,384
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Price = Annotated[float, Field(ge=0)]
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """`ollama/NAME`, `openai/NAME`, `openrouter/NAME` or `local/HUB-REPO-OR-GGUF`, and how to sample from it."""
+
+    name: Text
+    base_url: Text | Sequence[Text] | None = None  # several URLs are replicas of one model
+    api_key: Text | None = None
+    label: Text | None = None
+    revision: Text | None = None  # change it when a server's weights change under the same name
+    input_price: Price | None = None  # dollars per million tokens; None is unknown
+    output_price: Price | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    top_k: Count | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] = 0.0
+    think: bool | None = None  # None leaves thinking as the model has it
+    reasoning_effort: Text | None = None
+    takes_temperature: bool | None = None  # None: False for OpenAI's reasoning models, else True
+    context: Count | None = None  # tokens, for ollama/ and local/; None sizes it from the budget
+    timeout: Annotated[float, Field(gt=0)] | None = None  # seconds; None grows with the cap
+    threads: Count | None = None  # for local/
+    extra: Mapping[str, JsonValue] = field(default_factory=dict, hash=False)  # more request fields, or Ollama options
+
+    def __post_init__(self) -> None:
+        for name, adapter in _adapters().items():
+            try:
+                object.__setattr__(self, name, adapter.validate_python(getattr(self, name)))
+            except ValidationError as error:  # its own text quotes the value, which may be a key
+                raise InputError(f"Model's {name} cannot be used: {error.errors()[0]['msg'].lower()}.") from None
+        provider, _, served = self.name.partition("/")
+        if provider.lower() not in PROVIDERS or not served:
+            raise InputError(
+                f"Model name {public_url(self.name)!r} must be ollama/NAME, openai/NAME, openrouter/NAME or "
+                "local/HUB-REPO-OR-GGUF. For another OpenAI-compatible server, use openai/NAME with base_url."
+            )
+        object.__setattr__(self, "name", f"{provider.lower()}/{served}")
+        if self.takes_temperature is None:
+            object.__setattr__(self, "takes_temperature", not OPENAI_REASONING.match(self.name))
+        if not isinstance(self.base_url, str | None):
+            if not self.base_url:
+                raise InputError("Model's base_url is an empty list: give at least one URL, or leave it out.")
+            object.__setattr__(self, "base_url", tuple(self.base_url))
+        self._check_together()
+
+    def _check_together(self) -> None:
+        for url in self.urls:
+            check_url(url, self.provider, "Model's base_url")
+        check_key(self.api_key, "Model's api_key")
+        only_for = {"base_url": PROVIDERS[:3], "context": ("ollama", "local"), "threads": ("local",)}
+        for name, providers in only_for.items():
+            if getattr(self, name) is not None and self.provider not in providers:
+                raise InputError(f"{name} has no effect on {self.provider}/ models: leave it out.")
+        if reserved := sorted(RESERVED & set(self.extra)):
+            raise InputError(f"Model's extra cannot set {', '.join(reserved)}: the sweep sets that for each call.")
+        if not self.takes_temperature and (self.top_p, self.top_k, self.min_p) != (1, None, 0):
+            raise InputError("A model that takes no temperature is sent no top_p, top_k or min_p: leave them out.")
+
+    @classmethod
+    def of(cls, value: "str | Mapping[str, Any] | Model") -> "Model":
+        """The model that a name, or a preset's mapping, stands for."""
+        if isinstance(value, Model):
+            return value
+        if isinstance(value, str):
+            return cls(value)
+        if not isinstance(value, Mapping):
+            raise InputError(f"A model is a name such as 'ollama/llama3.2' or a Model, not {type(value).__name__}.")
+        known = list(_adapters())
+        for key in value:
+            if key not in known:
+                close = difflib.get_close_matches(str(key), known, n=1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(known)}."
+                raise InputError(f"A model has no setting {key!r}. {hint}")
+        if "name" not in value:
+            raise InputError("A model's settings need a name, such as name: ollama/llama3.2.")
+        return cls(**value)
+
+    @property
+    def provider(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def served_name(self) -> str:
+        """What the server calls it."""
+        return self.name.partition("/")[2]
+
+    @property
+    def urls(self) -> Sequence[str]:
+        return (self.base_url,) if isinstance(self.base_url, str) else self.base_url or ()
+
+    @property
+    def is_file(self) -> bool:
+        return self.provider == "local" and self.name.lower().endswith(".gguf")
+
+    @property
+    def portable_name(self) -> str:
+        """The name without this machine's folders."""
+        return f"local/{PureWindowsPath(self.served_name).name}" if self.is_file else self.name
+
+    @property
+    def display_name(self) -> str:
+        return self.label or self.portable_name
+
+    @property
+    def may_think(self) -> bool:
+        """Such a model is sent no stop sequences: one met while thinking would end the reply before it began."""
+        return bool(self.think or self.reasoning_effort or not self.takes_temperature)
+
+    @property
+    def default_concurrency(self) -> int:
+        return {"local": 8, "ollama": 4}.get(self.provider, 16) * max(1, len(self.urls))
+
+    def context_for(self, max_tokens: int | None, trained: int | None) -> int:
+        """Room for the question, a quoted budget's worth of earlier replies, and the reply itself."""
+        wanted = QUESTION_ROOM + 2 * (max_tokens or UNBUDGETED_TOKENS)
+        return self.context or min(wanted, trained or wanted)
+
+    def settings(self) -> dict[str, Any]:
+        """All that can change a reply, and nothing else: it is hashed into keys and shown in reports."""
+        stated = {name: getattr(self, name) for name in REPLY_SETTINGS}
+        return {"name": self.portable_name} | {name: v for name, v in stated.items() if v not in (None, {})}
+
+    def spec(self) -> dict[str, Any]:
+        """The mapping that a preset would give for this model, without its key or any credentials in its URLs."""
+        plain = Model(self.name)
+        spec = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != getattr(plain, f.name)}
+        spec.pop("api_key", None)
+        if urls := [public_url(url) for url in self.urls]:
+            spec["base_url"] = urls[0] if len(urls) == 1 else urls
+        return {"name": self.name} | spec
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(f'{name}={value!r}' for name, value in self.spec().items())})"
+
+
+@functools.cache
+def _adapters() -> dict[str, TypeAdapter[Any]]:
+    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)  # YAML reads `revision: 2` as a number
+    return {name: TypeAdapter(hint, config=config) for name, hint in get_type_hints(Model, include_extras=True).items()}
