@@ -10,8 +10,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, reduce
-from operator import and_
+from functools import cache
+from operator import mul
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -19,16 +19,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from samplemore_nb.errors import InputError
 
 MAX_SAMPLES = 4096
+MAX_SPREAD = 0.8  # one runaway reply must not hold a clear vote open
 Count = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
 
 
 class Tally(NamedTuple):
-    """The state of a vote. Each field is a number (live) or an array (replay)."""
+    """The state of a vote after `samples` draws. The other fields are numbers (live) or arrays (replay)."""
 
-    samples: Any  # drawn so far, with or without an answer
+    samples: int  # with or without an answer
     top: Any  # votes for the leading candidate
     second: Any  # votes for the runner-up
     streak: Any  # how many of the latest samples give one answer
+    tokens: Any  # the sum of the samples' lengths
+    squares: Any  # the sum of their squares
 
 
 class Decision(NamedTuple):
@@ -43,7 +46,10 @@ class Rule(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
     kind: ClassVar[str]
+    answers_with_latest: ClassVar[bool] = False  # when the gates open; otherwise the answer is the plurality
+
     max_samples: Count = 40
+    calibration: Any = Field(None, exclude=True)  # the report of `calibrate`, if it chose this rule
 
     @property
     def name(self) -> str:
@@ -53,47 +59,47 @@ class Rule(BaseModel):
         """The rule as a preset writes it."""
         return {"name": self.name, **self.model_dump()}
 
+    def __repr__(self) -> str:
+        return str(self.calibration or self.spec())
+
+    __str__ = __repr__
+
     def gates(self, tally: Tally) -> dict[str, Any]:
         raise NotImplementedError
 
-    def is_settled(self, tally: Tally) -> Any:
-        return reduce(and_, self.gates(tally).values())
-
-    def round_size(self) -> int:
-        return 1
+    def round_end(self, samples: int) -> int:
+        """How many samples there will be after the next round, were there no cap."""
+        return samples + 1
 
     def decide(self, votes: Sequence[int], tokens: Sequence[int]) -> Decision:
         """`votes[i]` is sample i's candidate, numbered in order of first appearance, or -1 for no answer."""
         counts = Counter(votes)
         counts.pop(-1, None)
         (winner, top), (_, second) = [*counts.most_common(2), (-1, 0), (-1, 0)][:2]
-        samples = len(votes)
-        streak = 0
+        samples, streak = len(votes), 0
         while streak < samples and votes[-1 - streak] == votes[-1] != -1:
             streak += 1
-        gates = self.gates(Tally(samples, top, second, streak))
-        into_round = samples % self.round_size()
-        if samples and (not into_round or samples >= self.max_samples) and all(gates.values()):
-            return Decision(0, "confident", gates, winner)
-        if samples >= self.max_samples:
+        gates = self.gates(Tally(samples, top, second, streak, sum(tokens), sum(map(mul, tokens, tokens))))
+        at_cap = samples >= self.max_samples
+        if gates and all(gates.values()) and (at_cap or self.round_end(samples - 1) == samples):
+            return Decision(0, "confident", gates, votes[-1] if self.answers_with_latest else winner)
+        if at_cap:
             return Decision(0, "max_samples", gates, winner)
-        return Decision(min(self.round_size() - into_round, self.max_samples - samples), "continue", gates, winner)
+        return Decision(min(self.round_end(samples), self.max_samples) - samples, "continue", gates, winner)
 
 
 class Fixed(Rule):
     """Draw `max_samples` in one round."""
 
-    kind = "fixed"
-
     @property
     def name(self) -> str:
         return f"fixed_{self.max_samples}"
 
-    def round_size(self) -> int:
+    def round_end(self, samples: int) -> int:
         return self.max_samples
 
     def gates(self, tally: Tally) -> dict[str, Any]:
-        return {"samples": tally.samples >= self.max_samples}
+        return {}
 
 
 class Adaptive(Rule):
@@ -113,19 +119,19 @@ class Adaptive(Rule):
                 raise ValueError(f"{name}={getattr(self, name)} is above max_samples={self.max_samples}; lower it")
         return self
 
-    def round_size(self) -> int:
-        return self.step_size
+    def round_end(self, samples: int) -> int:
+        return (samples // self.step_size + 1) * self.step_size
 
     def gates(self, tally: Tally) -> dict[str, Any]:
         return {
             "min_samples": tally.samples >= self.min_samples,
             "agreement": tally.top >= self.min_agreement_count,
-            "confidence": tally.top / _at_least_one(tally.samples) >= self.confidence_threshold,
+            "confidence": tally.top / max(tally.samples, 1) >= self.confidence_threshold,
         }
 
 
 class Beta(Rule):
-    """Adaptive-Consistency: the posterior probability that the leader is likelier than the runner-up."""
+    """Adaptive-Consistency (Aggarwal et al., 2023): the posterior probability that the leader beats the runner-up."""
 
     kind = "beta"
     threshold: float = Field(0.95, gt=0.5, lt=1)
@@ -135,16 +141,17 @@ class Beta(Rule):
 
 
 class Window(Rule):
-    """Early-Stopping Self-Consistency: draw a window at a time until one is unanimous."""
+    """Early-Stopping Self-Consistency (Li et al., 2024): draw windows until one is unanimous, and take its answer."""
 
     kind = "window"
+    answers_with_latest = True
     window: Count = 5
 
-    def round_size(self) -> int:
-        return self.window
+    def round_end(self, samples: int) -> int:
+        return (samples // self.window + 1) * self.window
 
     def gates(self, tally: Tally) -> dict[str, Any]:
-        return {"unanimous": tally.streak >= self.window}
+        return {"unanimous": (tally.streak >= self.window) & (tally.samples % self.window == 0)}
 
 
 class Sprt(Rule):
@@ -160,13 +167,25 @@ class Sprt(Rule):
 
 
 class Frugal(Rule):
-    """Stop at a lead that shrinks as samples are spent."""
+    """Stop when lead + impatience·ln(samples) − caution·spread reaches `threshold`, or the lead cannot be overturned.
+
+    A vote that has dragged on is dear and rarely changes for the better, so the lead needed falls with the samples
+    spent. Replies of uneven length mark a question on which more votes do help, so it rises with their spread.
+    The spread is a ratio, so the rule is the same for replies of 100 tokens and of 10,000.
+    """
 
     kind = "frugal"
-    lead: float = Field(2.3, gt=0)
+    threshold: float = Field(2.25, ge=0)
+    impatience: float = Field(0.5, ge=0)
+    caution: float = Field(1.5, ge=0)
+
+    def round_end(self, samples: int) -> int:
+        return max(2, samples + 1)  # one sample has no spread
 
     def gates(self, tally: Tally) -> dict[str, Any]:
-        return {"lead": tally.top - tally.second + tally.samples / 10 >= self.lead}
+        lead, left = tally.top - tally.second, self.max_samples - tally.samples
+        needed = self.threshold - self.impatience * math.log(max(tally.samples, 1)) + self.caution * _spread(tally)
+        return {"min_samples": tally.samples >= 2, "lead": (lead > 0) & (lead >= needed) | (lead > left) & (left > 0)}
 
 
 RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (Adaptive, Beta, Window, Sprt, Frugal)}
@@ -178,12 +197,13 @@ def make_rule(name: str, **params: Any) -> Rule:
         rule: type[Rule] = Fixed
         if params.setdefault("max_samples", int(fixed[1])) != int(fixed[1]):
             raise InputError(f"{name} always draws {fixed[1]} samples; leave out max_samples.")
-    elif name in RULES:
+    elif str(name) in RULES:
         rule = RULES[name]
     else:
         raise InputError(f"Unknown stopping rule {name!r}. Choose from fixed_N (say, fixed_8), {', '.join(RULES)}.")
-    if unknown := sorted(params.keys() - rule.model_fields.keys()):
-        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(rule.model_fields)}.")
+    known = [field for field, info in rule.model_fields.items() if not info.exclude]
+    if unknown := sorted(params.keys() - known):
+        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(known)}.")
     try:
         return rule(**params)
     except ValidationError as error:
@@ -212,8 +232,11 @@ def _binomial_tail(trials: int, successes: int) -> float:
     return 1 - at_most / (1 << trials)
 
 
-def _at_least_one(count: Any) -> Any:
-    return count + (count == 0)
+def _spread(tally: Tally) -> Any:
+    """The standard deviation of the samples' lengths over their mean, at most MAX_SPREAD."""
+    variance = abs(tally.samples * tally.squares - tally.tokens**2) * (tally.samples / max(tally.samples - 1, 1))
+    spread = variance**0.5 / (tally.tokens + (tally.tokens == 0))
+    return spread - (spread > MAX_SPREAD) * (spread - MAX_SPREAD)
 
 
 def _look_up(table: Sequence[int], index: Any) -> Any:
