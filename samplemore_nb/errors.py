@@ -1,5 +1,13 @@
 """Errors whose message is meant for the user: it names the cause and what to do."""
 
+import difflib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Checked = TypeVar("Checked", bound=BaseModel)
+
 
 class SamplemoreError(Exception):
     """Base of every error that the command line prints as one line."""
@@ -19,3 +27,20 @@ class ServerUnusable(SamplemoreError, RuntimeError):
 
 class StoreError(SamplemoreError, OSError):
     """A results folder cannot be read or written."""
+
+
+def checked(schema: type[Checked], values: Mapping[str, Any], owner: str) -> Checked:
+    """Validate `values`, and put the first problem into one line."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        known = list(schema.model_fields)
+        guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+        raise InputError(f"{owner} has no parameter {name!r}.{guess} It takes: {', '.join(known) or 'none'}.")
+    if problem["type"] == "missing":
+        raise InputError(f"{owner} needs {name!r}.")
+    where = f"{name}={problem['input']!r}: " if name else ""
+    raise InputError(f"{owner}: {where}{problem['msg'].removeprefix('Value error, ').rstrip('.')}.")

@@ -23,7 +23,7 @@ def select_journals(table: str, paths: Iterable[Path]) -> str:
     return f"""
         select * from read_json({_file_list(paths)}, format = 'newline_delimited', columns = {{{columns}}},
             ignore_errors = true, hive_partitioning = false, maximum_object_size = {MAX_RECORD_BYTES})
-        where task_key is not null"""
+        where task_id is not null"""
 
 
 def select_parquet(paths: Iterable[Path]) -> str:

@@ -14,6 +14,7 @@ _PLACE = {
 TABLES: dict[str, dict[str, str]] = {
     "tasks": {
         "task_key": "VARCHAR",
+        "prompt_key": "VARCHAR",
         "task_id": "VARCHAR",
         "category": "VARCHAR",
         "phase": "VARCHAR",
@@ -25,8 +26,12 @@ TABLES: dict[str, dict[str, str]] = {
     "calls": {
         "call_id": "VARCHAR",
         "request_key": "VARCHAR",
-        "group_key": "VARCHAR",
-        **_PLACE,
+        "sweep_id": "VARCHAR",
+        "model_key": "VARCHAR",
+        "prompt_key": "VARCHAR",
+        "model": "VARCHAR",
+        "task_id": "VARCHAR",
+        "seed": "INTEGER",
         "label": "VARCHAR",
         "position": "INTEGER",
         "request_seed": "BIGINT",

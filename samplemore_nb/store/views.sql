@@ -4,10 +4,10 @@ create macro dollars(prompt_tokens, completion_tokens, input_price, output_price
     (prompt_tokens * input_price + completion_tokens * output_price) / 1e6;
 
 create view tasks as
-select distinct on (task_key) c.task_id, category, phase, grader, prompt, gold, origin, task_key
+select distinct on (task_key) c.task_id, category, phase, grader, prompt, gold, origin, task_key, prompt_key
 from stored_tasks join current_tasks c using (task_key);
 
-create table task_kinds as select task_key, task_id, category, phase from tasks;
+create table task_kinds as select task_key, prompt_key, task_id, category, phase from tasks;
 
 create view whole_runs as
 select m.model, s.strategy, t.task_id, budget, seed,
@@ -31,8 +31,9 @@ select run_key, generate_subscripts(steps, 1) - 1 as step, unnest(steps, max_dep
 
 create view calls as
 select coalesce(m.model, c.model) as model, c.* exclude (model),
-    dollars(prompt_tokens, completion_tokens, input_price, output_price) as dollars
-from stored_calls c left join current_models m using (setup_key);
+    dollars(prompt_tokens, completion_tokens, input_price, output_price) as dollars,
+    m.model is not null and (label = 'probe' or prompt_key in (select prompt_key from task_kinds)) as is_current
+from stored_calls c left join (select distinct on (model_key) * from current_models) m using (model_key);
 
 create view draws as
 with longest as (

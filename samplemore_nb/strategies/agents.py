@@ -1,0 +1,108 @@
+"""Strategies that use tools, all on one loop."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from pydantic import PositiveInt
+
+from ..models.chat import Message
+from ..tasks import CALCULATOR, Tool
+from .actions import Action, is_final, observe, read_turn, schema, signature
+from .ledger import Budgeted, CutOff, Prompt, assistant, user
+from .question import Question
+
+MAX_TURNS = 12
+
+
+def _tools(question: Question) -> Sequence[Tool]:
+    return question.tools() or [CALCULATOR]
+
+
+def _listing(tools: Sequence[Tool]) -> str:
+    return "\n".join(f"{signature(tool)}: {tool.description}" for tool in tools)
+
+
+async def attempt(
+    question: Question,
+    model: Budgeted,
+    *,
+    number: int = 0,
+    rewrite: Callable[[str], str] = str,
+    max_turns: int = MAX_TURNS,
+    native_tools: bool = False,
+) -> tuple[str | None, list[Message]]:
+    """Think, act and observe until a final answer; returns it with the trajectory. Attempts of one `number` are
+    shared between strategies, and `rewrite` changes the opening prompt."""
+    tools = _tools(question)
+    chat = [user(rewrite(question.say("agent_native" if native_tools else "agent", tools=_listing(tools))))]
+    schemas = [schema(tool) for tool in tools] if native_tools else []
+    stop = [] if native_tools else ["\nObservation"]
+    answer = None
+    for turn in range(1, max_turns + 1):
+        prompt = Prompt(list(chat), stop, schemas)
+        reply = await model.ask(prompt, f"turn {turn}", answers=False, slice=model.share(1 / 12), position=number)
+        if reply.tool_calls:
+            chat.append({**assistant(reply.text), "tool_calls": [asdict(call) for call in reply.tool_calls]})
+            for call in reply.tool_calls:
+                chat.append({"role": "tool", "content": observe(Action(call.name, call.arguments), tools)})
+            model.transcript.tool_calls += len(reply.tool_calls)
+            continue
+        text, action = read_turn(reply.text, tools)
+        chat.append(assistant(text))
+        if action:
+            model.transcript.tool_calls += 1
+            chat.append(user(question.say("observation", result=observe(action, tools))))
+        elif is_final(text) and (answer := model.take_answer(text)):
+            break
+        else:
+            chat.append(user(question.say("nudge")))
+    model.transcript.samples += 1
+    model.transcript.complete_samples += 1
+    model.transcript.stop_reason = "done" if answer else "max_turns"
+    return answer, chat
+
+
+async def react(
+    question: Question, model: Budgeted, *, max_turns: PositiveInt = MAX_TURNS, native_tools: bool = False
+) -> str | None:
+    """Thought, tool call, observation, until a final answer (Yao et al., 2022)."""
+    answer, _ = await attempt(question, model, max_turns=max_turns, native_tools=native_tools)
+    return answer
+
+
+async def plan_then_act(
+    question: Question, model: Budgeted, *, max_turns: PositiveInt = MAX_TURNS, native_tools: bool = False
+) -> str | None:
+    """A plan, then the `react` loop with that plan in view."""
+    request = question.say("plan", tools=_listing(_tools(question)))
+    plan = await model.ask(request, "plan", answers=False, slice=model.share(1 / 12))
+
+    def with_plan(prompt: str) -> str:
+        return question.say("follow_plan", prompt=prompt, plan=plan.text)
+
+    answer, _ = await attempt(question, model, rewrite=with_plan, max_turns=max_turns, native_tools=native_tools)
+    return answer
+
+
+async def majority_of_n_agent(
+    question: Question,
+    model: Budgeted,
+    *,
+    n: PositiveInt | None = None,
+    max_turns: PositiveInt = MAX_TURNS,
+    native_tools: bool = False,
+) -> str | None:
+    """As many independent `react` attempts as the budget buys, or `n`; plurality."""
+    vote = model.new_vote()
+    for number in range(n) if n else itertools.count():
+        try:
+            answer, _ = await attempt(question, model, number=number, max_turns=max_turns, native_tools=native_tools)
+        except CutOff:
+            if model.transcript.stop_reason != "max_call_tokens":
+                break
+            answer = None
+            model.transcript.samples += 1
+        await vote.add(answer)
+        model.propose(vote.winner)
+    return vote.winner

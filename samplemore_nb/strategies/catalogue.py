@@ -1,0 +1,137 @@
+"""Turn what a user lists under `strategies` into checked strategies, and run one."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ConfigDict, create_model
+
+from ..errors import InputError, checked
+from . import agents, critique, sampling
+from .ledger import Budgeted, CutOff
+from .question import Question
+from .stopping import RULES, Rule, make_rule
+from .transcript import Reply
+
+Function = Callable[..., Awaitable[Any]]
+StrategySpec = str | Mapping[str, Any] | Rule | Function
+
+BUILT_IN: dict[str, tuple[Function, str]] = {
+    "cot": (sampling.cot, "single"),
+    "plan_and_solve": (sampling.plan_and_solve, "single"),
+    "majority_vote": (sampling.majority_vote, "vote"),
+    "best_of_n": (sampling.best_of_n, "judge"),
+    "self_refine": (critique.self_refine, "refine"),
+    "reflexion": (critique.reflexion, "refine"),
+    "debate": (critique.debate, "debate"),
+    "react": (agents.react, "agent"),
+    "plan_then_act": (agents.plan_then_act, "agent"),
+    "majority_of_n_agent": (agents.majority_of_n_agent, "vote"),
+}
+
+
+@dataclass(frozen=True)
+class Strategy:
+    label: str
+    name: str
+    family: str
+    function: Function
+    params: Mapping[str, Any]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As a preset would write them."""
+        return dict(self.params["rule"]) if self.function is sampling.vote_until else dict(self.params)
+
+    @property
+    def uses_tools(self) -> bool:
+        return self.family == "custom" or self.name in ("react", "plan_then_act", "majority_of_n_agent", "reflexion")
+
+    @property
+    def most_calls(self) -> int | None:
+        """The most calls in one run, or None if only the budget (or, in a user's strategy, its code) ends it."""
+        p = self.params
+        if self.family == "custom" or None in (p.get("n", 1), p.get("rounds", 1)) or self.name == "majority_vote":
+            return None
+        if "rule" in p:
+            return int(p["rule"].max_samples)
+        attempts = p.get("n", 1) + p.get("retries", 0)
+        extra = {
+            "best_of_n": 1,
+            "plan_then_act": 1,
+            "reflexion": p.get("retries", 0),
+            "self_refine": 2 * p.get("rounds", 0),
+            "debate": p.get("solvers", 0) * (1 + p.get("rounds", 0)) - 1,
+        }
+        return int(attempts * p.get("max_turns", 1) + extra.get(self.name, 0))
+
+    async def run(self, question: Question, model: Budgeted) -> str | None:
+        try:
+            answer = await self.function(question, model, **self.params)
+        except CutOff:
+            answer = model.transcript.last_answer()
+        if model.failure:
+            raise model.failure
+        if isinstance(answer, Reply):
+            answer = answer.answer
+        if not isinstance(answer, str | int | float | None):
+            raise TypeError(f"a strategy returns an answer or None, not a {type(answer).__name__}")
+        answer = None if answer in (None, "") else str(answer)
+        if not model.transcript.rounds or answer != model.transcript.rounds[-1].answer:
+            model.propose(answer, model.transcript.stop_reason)
+        return answer
+
+
+def make_strategy(spec: StrategySpec) -> Strategy:
+    """From a name, a stopping rule, an async function, or `{"name": name_or_function, "label": ..., **parameters}`."""
+    if isinstance(spec, Rule):
+        spec = spec.spec()
+    params = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    name, label = params.pop("name", None), params.pop("label", None)
+    if callable(name):
+        function, family, name = name, "custom", getattr(name, "__name__", "custom")
+        if not inspect.iscoroutinefunction(function) or len(inspect.signature(function).parameters) < 2:
+            raise InputError(f"Define the strategy as `async def {name}(question, model):`.")
+    elif not isinstance(name, str):
+        raise InputError(f'A strategy is a name, an async function or {{"name": ..., parameters}}, not {spec!r}.')
+    elif name in BUILT_IN:
+        function, family = BUILT_IN[name]
+    elif name in RULES or re.fullmatch(r"fixed_\d+", name):
+        rule = make_rule(name, **params)
+        family = "stop" if name in RULES else "vote" if rule.max_samples > 1 else "single"
+        return Strategy(str(label or name), name, family, sampling.vote_until, {"rule": rule})
+    else:
+        names = [*BUILT_IN, "fixed_8", *RULES]
+        guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name.lower(), names, 1))
+        raise InputError(f"Unknown strategy {name!r}.{guess} Choose from {', '.join(names)}.")
+    return Strategy(str(label or name), name, family, function, _checked_params(name, function, params))
+
+
+def make_strategies(specs: list[StrategySpec]) -> list[Strategy]:
+    """Variants of one strategy that have no label of their own are labelled by their parameters."""
+    strategies = [make_strategy(spec) for spec in specs]
+    labels = [strategy.label for strategy in strategies]
+    for index, spec in enumerate(specs):
+        given = spec.spec() if isinstance(spec, Rule) else spec if isinstance(spec, Mapping) else {}
+        if labels.count(labels[index]) > 1 and "label" not in given and len(given) > 1:
+            changes = ", ".join(f"{key}={value}" for key, value in given.items() if key != "name")
+            strategies[index] = make_strategy({**given, "label": f"{labels[index]}({changes})"})
+    return strategies
+
+
+def _checked_params(name: str, function: Function, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked against the function's own signature, with its defaults filled in."""
+    _, _, *options = inspect.signature(function).parameters.values()
+    fields: dict[str, Any] = {
+        option.name: (
+            Any if option.annotation is option.empty or isinstance(option.annotation, str) else option.annotation,
+            ... if option.default is option.empty else option.default,
+        )
+        for option in options
+        if option.kind in (option.KEYWORD_ONLY, option.POSITIONAL_OR_KEYWORD)
+    }
+    config = ConfigDict(extra="forbid", arbitrary_types_allowed=True, protected_namespaces=())
+    return dict(checked(create_model(name, __config__=config, **fields), params, name)) if fields or params else {}

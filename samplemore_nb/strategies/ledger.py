@@ -1,0 +1,241 @@
+"""The budgeted model that a strategy talks to. It charges every call, and never passes the budget."""
+
+import asyncio
+import math
+import random
+import statistics
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from ..models.chat import Message
+from .transcript import Call, Reply, Round, Step, Transcript
+from .voting import Vote
+
+MAX_CALLS = 10_000  # in one run, so that a strategy's loop always ends
+
+
+class CutOff(Exception):
+    """The call did not finish within what the run had left. Uncaught, it ends the run with its last answer."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: Sequence[Message]
+    stop: Sequence[str] = ()
+    tools: Sequence[Mapping[str, Any]] = ()
+
+
+class Source(Protocol):
+    """Where one run's calls come from: the store, another run of the same task, or the server."""
+
+    shared: bool  # requests go out with the sweep's cap, and the ledger cuts the replies
+
+    def fetch(self, prompt: Prompt, position: int, label: str, own_cap: int | None = None) -> Awaitable[Call]: ...
+    def fetch_ahead(self, prompt: Prompt, position: int, count: Callable[[], int]) -> None: ...
+    def extract(self, text: str, truncated: bool) -> str | None: ...
+    async def same(self, a: str, b: str) -> bool: ...
+
+
+def user(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def assistant(text: str) -> Message:
+    return {"role": "assistant", "content": text}
+
+
+class Budgeted:
+    """One run's view of the model. `slice` arguments are per-call caps that bind under `sliced` allocation only."""
+
+    def __init__(
+        self,
+        source: Source,
+        first_prompt: str,
+        *,
+        budget: int | None,
+        max_call_tokens: int | None = None,
+        sliced: bool = False,
+        seed: str = "",
+        on_round: Callable[[Round], object] | None = None,
+    ) -> None:
+        self.budget = budget
+        self.sliced = sliced
+        self.spent = 0
+        self.transcript = Transcript()
+        self.last_vote: Vote | None = None
+        self.failure: Exception | None = None  # kept, so that a strategy that catches it still counts as an error
+        self._source = source
+        self._first = Prompt([user(first_prompt)])
+        self._ceiling = max_call_tokens or math.inf
+        self._seed = seed
+        self._on_round = on_round
+        self._times_asked: Counter[str] = Counter()
+        self._next_sample = 0
+        self._turn = asyncio.Lock()  # concurrent calls are charged in the order in which they were made
+
+    @property
+    def left(self) -> float:
+        return math.inf if self.budget is None else self.budget - self.spent
+
+    @property
+    def draws_made(self) -> int:
+        """Draws of the first prompt that this run was charged for, whole or cut."""
+        return min(self._next_sample, sum(step.label == "sample" for step in self.transcript.steps))
+
+    def share(self, fraction: float, at_least: int = 1) -> int:
+        """That fraction of the budget, in tokens."""
+        return max(at_least, int((self.budget or 0) * fraction + 1e-9))
+
+    def shuffled(self, items: Iterable[Any]) -> list[Any]:
+        """A random order that is the same whenever the run is repeated."""
+        order = list(items)
+        random.Random(f"{self._seed} {len(self.transcript.steps)}").shuffle(order)
+        return order
+
+    async def ask(
+        self,
+        prompt: str | Sequence[Message] | Prompt,
+        label: str = "call",
+        *,
+        answers: bool = True,
+        slice: int | None = None,
+        position: int | None = None,
+    ) -> Reply:
+        """One call. Asking the same thing again gives a new draw. `answers=False` marks a critique or a plan."""
+        if not isinstance(prompt, Prompt):
+            prompt = Prompt([user(prompt)] if isinstance(prompt, str) else list(prompt))
+        if prompt == self._first and position is None:
+            return await self.sample(slice=slice)
+        if position is None:
+            self._times_asked[asked := repr(prompt)] += 1
+            position = self._times_asked[asked] - 1
+        return self._whole(await self._call(prompt, position, label, answers, slice))
+
+    async def sample(self, *, slice: int | None = None) -> Reply:
+        """The next draw of the first prompt, which all strategies share."""
+        return self._whole(await self._sample(slice, 0))
+
+    async def samples(
+        self, n: int | None = None, *, reserve: int = 0, slice: int | None = None
+    ) -> AsyncIterator[Reply]:
+        """Up to `n` more draws, while the budget lasts and leaves `reserve`. They are fetched side by side."""
+        last = self._next_sample + (MAX_CALLS if n is None else n)
+        lengths: list[int] = []
+        if n and not self.sliced and n * self._ceiling <= self.left - reserve:  # all are sure to be used
+            for position in range(self._next_sample, last):
+                self._fetch(self._first, position, "sample", self._ceiling)
+
+        def likely_to_fit() -> int:
+            return _likely_to_fit(lengths, self.left - reserve, last - self._next_sample)
+
+        while self._next_sample < last:
+            if self._source.shared:
+                self._source.fetch_ahead(self._first, self._next_sample, likely_to_fit)
+            try:
+                reply = await self._sample(slice or self.share(1 / 4, at_least=128), reserve)
+            except CutOff:
+                return
+            lengths.append(reply.tokens)
+            yield reply
+
+    def take_answer(self, text: str) -> str | None:
+        """Read the answer in `text`, a trusted part of the latest reply, and record it as that reply's answer."""
+        step = self.transcript.steps[-1]
+        answer = self._source.extract(text, step.reply.cut)
+        self.transcript.steps[-1] = replace(step, reply=replace(step.reply, answer=answer))
+        return answer
+
+    def new_vote(self) -> Vote:
+        self.last_vote = Vote(self._source.same)
+        return self.last_vote
+
+    async def vote(self, answers: Iterable[str | None]) -> Vote:
+        """Count answers. The result has `.winner`, `.confidence`, `.tie` and `.distribution`."""
+        vote = self.new_vote()
+        for answer in answers:
+            await vote.add(answer)
+        return vote
+
+    def propose(self, answer: str | None, decision: str = "", gates: Mapping[str, bool] | None = None) -> None:
+        """End a round with the answer so far. The run falls back on it if a later call is cut off."""
+        votes = self.last_vote.distribution if self.last_vote else {}
+        answer = answer or (self.transcript.last_answer() if self.transcript.rounds else None)
+        self.transcript.rounds.append(Round(answer, self.transcript.samples, self.spent, votes, gates or {}, decision))
+        if self._on_round:
+            self._on_round(self.transcript.rounds[-1])
+
+    async def _sample(self, slice: int | None, reserve: int) -> Reply:
+        self._next_sample += 1
+        reply = await self._call(self._first, self._next_sample - 1, "sample", True, slice, reserve)
+        self.transcript.samples += 1
+        self.transcript.complete_samples += not reply.cut
+        return reply
+
+    def _whole(self, reply: Reply) -> Reply:
+        if reply.cut and not self.sliced:
+            raise self._end("max_call_tokens")
+        return reply
+
+    def _end(self, reason: str) -> CutOff:
+        self.transcript.stop_reason = reason
+        return CutOff(reason)
+
+    def _fetch(self, prompt: Prompt, position: int, label: str, cap: float) -> Awaitable[Call]:
+        return self._source.fetch(prompt, position, label, None if self._source.shared else _finite(cap))
+
+    async def _call(
+        self, prompt: Prompt, position: int, label: str, answers: bool, slice: int | None, reserve: int = 0
+    ) -> Reply:
+        if self._turn.locked() and self.budget is None:  # nothing to wait for, so start it now
+            self._fetch(prompt, position, label, self._ceiling)
+        async with self._turn:
+            room = self.left - reserve
+            cap = min(room, self._ceiling, slice if self.sliced and slice else math.inf)
+            if cap < 1:
+                raise self._end("budget")
+            if len(self.transcript.steps) >= MAX_CALLS:
+                raise self._end("call_limit")
+            if self.failure:
+                raise self.failure
+            try:
+                call = await self._fetch(prompt, position, label, cap)
+                if call.completion.usage_missing and call.completion.finish == "stop" and (call.cap or 0) > cap:
+                    # Nobody knows whether that reply fits this run, so ask as the run would have asked alone.
+                    call = await self._source.fetch(prompt, position, label, _finite(cap))
+            except Exception as error:
+                self.failure = error
+                raise
+            reply = self._charge(call, cap, room, answers)
+            self.transcript.steps.append(Step(label, call, _finite(cap), reply))
+        if call.completion.finish == "context":
+            raise self._end("context")
+        if reply.cut and not self.sliced and reply.tokens == room:
+            raise self._end("budget")
+        return reply
+
+    def _charge(self, call: Call, cap: float, room: float, answers: bool) -> Reply:
+        completion = call.completion
+        charged = int(min(completion.completion_tokens, room if call.overshot else cap))
+        self.spent += charged
+        too_long = completion.completion_tokens > cap
+        cut = too_long or completion.finish != "stop"
+        if too_long or (cut and not self.sliced):
+            return Reply("", None, charged, cut=True)
+        answer = self._source.extract(completion.text, cut) if answers else None
+        return Reply(completion.text, answer, charged, cut, completion.tool_calls)
+
+
+def _finite(cap: float) -> int | None:
+    return None if cap == math.inf else int(cap)
+
+
+def _likely_to_fit(lengths: Sequence[int], room: float, most: int) -> int:
+    """How many more draws the run will very likely reach. Pessimistic, since one fetched in vain is still paid for."""
+    if not lengths:
+        return 0
+    mean = statistics.fmean(lengths)
+    spread = math.sqrt(statistics.fmean((length - mean) ** 2 for length in lengths))
+    cautious_length = mean + (mean + 2 * spread * math.sqrt(len(lengths))) / len(lengths)
+    return int(min(most, 1 + room / max(cautious_length, 1)))

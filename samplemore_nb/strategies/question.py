@@ -1,0 +1,21 @@
+"""What a strategy knows of its task. There is no field for the gold answer or hidden tests."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..tasks import Tool
+from .prompts import fill
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    prompt: str
+    category: str
+    instruction: str  # how the grader wants the answer stated
+    tools: Callable[[], Sequence[Tool]]  # fresh at each call; empty for a reasoning task
+    prompts: Mapping[str, str]
+
+    def say(self, name: str, /, **fields: object) -> str:
+        """The prompt called `name`, filled in for this question."""
+        return fill(self.prompts[name], question=self.prompt, instruction=self.instruction, **fields)

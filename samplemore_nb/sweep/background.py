@@ -1,0 +1,48 @@
+"""A sweep that leaves the notebook's kernel free."""
+
+import contextlib
+import threading
+from typing import Any
+
+from ..results import Results
+from .entry import sweep
+from .loop import Stopped
+
+
+class BackgroundSweep:
+    def __init__(self, *args: Any, **arguments: Any) -> None:
+        self.error: Exception | None = None
+        self.results: Results | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=args, kwargs={"progress": False, **arguments})
+        self._thread.start()
+
+    def _run(self, *args: Any, **arguments: Any) -> None:
+        def should_stop() -> bool:
+            return self._stop.is_set() or not threading.main_thread().is_alive()
+
+        try:
+            with contextlib.suppress(Stopped):
+                self.results = sweep(*args, **arguments, should_stop=should_stop)
+        except Exception as error:
+            self.error = error
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self) -> None:
+        """Ask it to stop, and return at once. Starting the same sweep again resumes."""
+        self._stop.set()
+
+    def wait(self) -> Results | None:
+        """Its results, or None if it was stopped. Raises what ended it, if it failed."""
+        self._thread.join()
+        if self.error:
+            raise self.error
+        return self.results
+
+
+def start(*args: Any, **arguments: Any) -> BackgroundSweep:
+    """Begin `sweep(...)` in the background. It stops when the program does."""
+    return BackgroundSweep(*args, **arguments)

@@ -1,0 +1,106 @@
+"""What a sweep would cost at worst, worked out without any call."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ..store import Store, has_results
+from .plan import Job, Plan, Setup
+from .purse import Cost
+from .topup import MAX_MARGIN
+from .worker import finished_runs
+
+CHARACTERS_PER_TOKEN = 3
+SHORT_REPLY_TOKENS = 100  # sets how many prompts a budget is reckoned to pay for
+PROMPT_WORDING_TOKENS = 100
+
+
+@dataclass(frozen=True)
+class Bill:
+    """Tokens are completion tokens. `math.inf` means that nothing bounds them, and None that a price is unknown."""
+
+    runs: int
+    runs_to_do: int
+    charged_tokens: float
+    worst_case_tokens: float
+    worst_case_dollars: float | None
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        lines = [f"{self.runs:,} runs, of which {self.runs_to_do:,} are still to do."]
+        if self.worst_case_tokens == math.inf:
+            lines.append("Nothing bounds the tokens: set `budgets` or `max_call_tokens` to get a worst case.")
+        elif self.runs_to_do:
+            dollars = "unknown: set the model's input_price and output_price"
+            if self.worst_case_dollars is not None:
+                dollars = f"about ${max(self.worst_case_dollars, 0.01) if self.worst_case_dollars else 0:,.2f}"
+            lines.append(f"They can be charged up to {self.charged_tokens:,.0f} completion tokens.")
+            lines.append(f"At worst the server generates {self.worst_case_tokens:,.0f}. The cost of that is {dollars}.")
+        return "\n".join([*lines, *self.notes])
+
+    __repr__ = __str__
+
+
+def make_bill(plan: Plan) -> Bill:
+    settings = plan.settings
+    store = Store([plan.folder]) if has_results(plan.folder) else None
+    earlier = {entry["model"]: entry for sweep in (store.sweeps if store else []) for entry in sweep["models"]}
+    finished = finished_runs(store) if store else set()
+    notes, to_do, charged, tokens, dollars = [], 0, 0.0, 0.0, 0.0
+    for model in plan.models:
+        last = earlier.get(model.display_name)
+        setup = plan.setup(model, model.revision or (last["revision"] if last else ""))
+        for job in plan.jobs(setup, finished):
+            to_do += len(job.runs)
+            job_charged, cost = _at_worst(job, setup, settings.tops_up)
+            charged, tokens, dollars = charged + job_charged, tokens + cost.tokens, dollars + cost.dollars
+        if last and last["setup_key"] != setup.key:
+            notes.append(
+                f"The settings, prompts or code behind {model.display_name} changed, so its earlier runs leave the "
+                "tables. Stored calls are reused wherever the request is the same."
+            )
+        if store and settings.shares_whole_draws and (cap := _earlier_cap(store, setup)) < (settings.cap or math.inf):
+            notes.append(f"Budgets above {cap:,.0f} draw afresh: that was the cap of the stored calls.")
+    if any(task.phase == "agent" for task in plan.tasks):
+        skipping = [strategy.label for strategy in plan.strategies.values() if not strategy.uses_tools]
+        notes += [f"{', '.join(skipping)} cannot call tools, and will skip the tool tasks."] if skipping else []
+    priced = all(None not in (model.input_price, model.output_price) for model in plan.models)
+    return Bill(plan.run_count, to_do, charged, tokens, dollars if priced and tokens < math.inf else None, tuple(notes))
+
+
+def _earlier_cap(store: Store, setup: Setup) -> float:
+    query = "select max(coalesce(cap::double, 'inf')) from calls where model_key = ? and label != 'probe'"
+    return float(store.rows(query, [setup.model_key])[0][0] or math.inf)
+
+
+def _at_worst(job: Job, setup: Setup, tops_up: bool) -> tuple[float, Cost]:
+    """Runs that follow one chain of calls pay for the longest, whose last reply may run on to the sweep's cap."""
+    settings = setup.settings
+    shared = settings.shares_whole_draws
+    question_tokens = len(job.task.task.prompt) / CHARACTERS_PER_TOKEN + PROMPT_WORDING_TOKENS
+    chains: defaultdict[object, tuple[float, float]] = defaultdict(lambda: (0, 0))
+    charged = 0.0
+
+    def extend(chain: object, completion: float, prompt: float) -> None:
+        chains[chain] = max(chains[chain][0], completion), max(chains[chain][1], prompt)
+
+    for run in job.runs:
+        strategy, budget = run.strategy, run.budget or math.inf
+        most_calls = strategy.most_calls or math.inf
+        spend = min(budget, most_calls * (settings.cap_for(run.budget) or math.inf))
+        charged += spend
+        cap = settings.cap or math.inf
+        paid = min(spend + cap, most_calls * cap) if shared else spend
+        calls = min(most_calls, 1 + spend / SHORT_REPLY_TOKENS)
+        samples_only = strategy.family in ("single", "vote", "stop", "judge") and not strategy.uses_tools
+        prompt = calls * (question_tokens + (0 if samples_only else spend / 2))
+        chain = "samples" if samples_only and strategy.name != "plan_and_solve" else strategy.label
+        unique = not shared or strategy.family == "custom"
+        extend(run.key if unique else (run.seed, chain), paid, prompt)
+        if strategy.family == "judge":
+            extend((run.key, "judge"), cap if shared else 0, question_tokens + spend)
+        if tops_up and strategy.name != "cot" and not (strategy.name.startswith("fixed_") and run.budget is None):
+            draws = MAX_MARGIN * spend + cap
+            extend((run.seed, "samples"), draws, question_tokens * draws / SHORT_REPLY_TOKENS)
+    completion, prompt = map(sum, zip(*chains.values(), strict=True))
+    return charged, Cost.of(setup.model, prompt, completion)

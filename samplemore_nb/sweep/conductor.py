@@ -1,0 +1,79 @@
+"""A sweep from start to end: declare it, do what is missing model by model, top up the draws."""
+
+import asyncio
+import math
+from typing import Any
+
+from ..models import Model, connect
+from ..store import Store
+from .manifest import declare
+from .plan import Job, Plan, Setup
+from .progress import Counts, Reporter
+from .purse import Cost, LimitReached
+from .topup import top_ups
+from .worker import Work, finished_runs, work_through
+
+
+async def identify(plan: Plan) -> list[Setup]:
+    """Ask each server which weights it serves. A model that is missing ends the sweep here, before any is paid."""
+
+    async def revision(model: Model) -> str:
+        async with connect(model, concurrency=1, max_tokens=plan.settings.largest_budget) as client:
+            return client.revision
+
+    return [plan.setup(model, await revision(model)) for model in plan.models]
+
+
+class Conductor:
+    def __init__(self, plan: Plan, setups: list[Setup], cluster: Any, echo: bool) -> None:
+        self.sweep_id = declare(plan, setups)
+        self._plan, self._setups, self._cluster = plan, setups, cluster
+        self._store = Store([plan.folder], self.sweep_id)
+        [(runs, charged)] = self._store.rows("select count(*), sum(completion_tokens) from runs where status = 'ok'")
+        [(paid, dollars)] = self._store.rows("select sum(completion_tokens), sum(dollars) from calls")
+        counts = Counts(runs=runs, charged_tokens=charged or 0, paid_tokens=paid or 0, dollars=dollars or 0)
+        priced = all(None not in (model.input_price, model.output_price) for model in plan.models)
+        self._reporter = Reporter(plan.folder, counts, plan.run_count, priced, plan.settings.max_cost, echo)
+
+    async def run(self) -> None:
+        reporter = self._reporter
+        reporting = asyncio.create_task(reporter.keep_reporting())
+        try:
+            for setup in self._setups:
+                await self._run_model(setup)
+        except LimitReached as limit:
+            reporter.end("stopped", f"Stopped at {limit}", f"Raise {limit} and run the sweep again to go on.")
+        except asyncio.CancelledError:
+            reporter.end("stopped", "Stopped", "Run the same sweep again to resume.")
+            raise
+        except Exception as error:
+            reporter.end("failed", "Failed", str(error))
+            raise
+        else:
+            reporter.end("finished", "Finished", "Run it again to retry the errors." if reporter.counts.errors else "")
+        finally:
+            reporting.cancel()
+
+    async def _run_model(self, setup: Setup) -> None:
+        plan, settings, counts = self._plan, self._plan.settings, self._reporter.counts
+        concurrency = settings.concurrency or setup.model.default_concurrency
+        limit = Cost(settings.max_tokens or math.inf, settings.max_cost or math.inf)
+        async with connect(setup.model, concurrency=concurrency, max_tokens=settings.largest_budget) as client:
+
+            async def do(stage: str, jobs: list[Job], store: Store) -> None:
+                self._reporter.begin(stage, len(jobs))
+                allowance = limit.minus(Cost(counts.paid_tokens, counts.dollars))
+                work = Work(plan.folder, self.sweep_id, setup, concurrency, allowance, settings.check_cap)
+                if self._cluster is None:
+                    await work_through(jobs, work, store, client, counts)
+                else:
+                    from .cluster import work_on_cluster
+
+                    await work_on_cluster(jobs, work, self._cluster, counts)
+
+            store = self._store if setup is self._setups[0] else Store([plan.folder], self.sweep_id)
+            if jobs := plan.jobs(setup, finished_runs(store)):
+                await do(setup.model.display_name, jobs, store)
+            if settings.tops_up:
+                for jobs, store in top_ups(plan, setup, self.sweep_id):
+                    await do("Drawing for the voting curve", jobs, store)

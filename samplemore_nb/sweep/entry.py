@@ -1,0 +1,75 @@
+"""`sweep`: the one call that runs a study."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from ..errors import checked
+from ..models import Model
+from ..results import Results
+from ..store import Store, hold_folder
+from ..strategies.catalogue import StrategySpec
+from .bill import make_bill
+from .conductor import Conductor, identify
+from .loop import run_to_end
+from .plan import make_plan
+from .settings import Settings
+
+ModelSpec = str | Mapping[str, Any] | Model
+
+
+def sweep(
+    models: ModelSpec | Sequence[ModelSpec],
+    strategies: StrategySpec | Sequence[StrategySpec],
+    tasks: Any,
+    *,
+    limit: int | None = None,
+    categories: str | Sequence[str] | None = None,
+    budgets: int | Sequence[int | None] | None = None,
+    seeds: int = 1,
+    out: str | os.PathLike[str] = "outputs/sweep",
+    concurrency: int | None = None,
+    allocation: Literal["natural", "sliced"] = "natural",
+    temperature: float = 0.7,
+    max_call_tokens: int | None = None,
+    prompts: Mapping[str, str] | None = None,
+    share: bool = True,
+    top_up: bool | None = None,
+    max_cost: float | None = None,
+    max_tokens: int | None = None,
+    check_cap: bool = True,
+    cluster: Any = None,
+    dry_run: bool = False,
+    progress: bool = True,
+    should_stop: Callable[[], bool] = bool,
+) -> Any:
+    """Run every model, strategy, task, budget and replicate, and return the `Results`. The same call again resumes.
+
+    tasks: a suite's name, a file or folder, a DataFrame, or a list of Task; `limit` takes a seeded subset.
+    budgets: completion tokens for each run; None lets strategies with a natural end reach it.
+    seeds: how many replicates.
+    concurrency: calls in flight at once; the default suits the model's kind of server.
+    max_call_tokens: a ceiling on each call, for all strategies alike.
+    prompts: replacements for the built-in prompts, by name.
+    share: False pays for every run on its own.
+    top_up: draw what the voting curve needs; the default is to do so when draws are shared.
+    max_cost, max_tokens: stop before all calls in `out` could pass these dollars, or these completion tokens.
+    check_cap: first make one tiny call, to see that the server honours a token cap.
+    cluster: a Dask scheduler's address, or a client.
+    dry_run: return the `Bill` instead, without any call.
+    should_stop: polled while the sweep runs; `start` uses it.
+    """
+    arguments = {name: value for name, value in locals().items() if name in Settings.model_fields}
+    plan = make_plan(checked(Settings, arguments, "sweep"))
+    if dry_run:
+        return make_bill(plan)
+
+    async def run() -> str:
+        setups = await identify(plan)
+        with hold_folder(plan.folder):
+            conductor = Conductor(plan, setups, cluster, progress)
+            await conductor.run()
+        return conductor.sweep_id
+
+    sweep_id = run_to_end(run(), should_stop)
+    return Results(Store([plan.folder], sweep_id))

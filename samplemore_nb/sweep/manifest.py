@@ -1,0 +1,105 @@
+"""What a sweep declares in its folder: its grid, its tasks, and how to run it again."""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..models import Model
+from ..store import Store, Writer, has_results, write_manifest
+from .identity import digest
+from .plan import Plan, Setup
+
+COMMAND_VARIABLE = "SAMPLEMORE_COMMAND"  # set by the command line, so that a report can quote it
+
+
+def declare(plan: Plan, setups: list[Setup]) -> str:
+    """Make this sweep's models, strategies and tasks the folder's current ones, and return the sweep's id."""
+    settings = plan.settings
+    stored = (
+        Store([plan.folder]).rows("select task_id, task_key, origin from tasks") if has_results(plan.folder) else []
+    )
+    origins = _store_tasks(plan, {key for _, key, _ in stored})
+    content = {
+        "models": [
+            {
+                "model": setup.model.display_name,
+                "setup_key": setup.key,
+                "model_key": setup.model_key,
+                "revision": setup.revision,
+                "settings": setup.model.settings(),
+                "input_price": setup.model.input_price,
+                "output_price": setup.model.output_price,
+            }
+            for setup in setups
+        ],
+        "strategies": [
+            {"strategy": s.label, "strategy_key": key, "name": s.name, "family": s.family, "params": s.parameters}
+            for key, s in plan.strategies.items()
+        ],
+        "budgets": plan.budgets,
+        **settings.model_dump(include={"seeds", "temperature", "allocation", "share", "max_call_tokens"}),
+        "planned_runs": plan.run_count,
+        "tasks": [{"task_id": task.id, "task_key": key} for task, key, *_ in plan.tasks],
+        "retired": sorted(id for id, _, origin in stored if origin in origins and id not in plan.source_ids),
+    }
+    manifest = {
+        "id": digest(content),
+        "started_at": time.time(),
+        "command": os.environ.get(COMMAND_VARIABLE),
+        "arguments": _arguments(plan),
+        "versions": {"samplemore": version("samplemore"), "python": platform.python_version()},
+        **content,
+    }
+    write_manifest(plan.folder, json.loads(json.dumps(manifest, default=_name_of)))
+    return str(manifest["id"])
+
+
+def _store_tasks(plan: Plan, stored_keys: set[str]) -> set[str]:
+    """A task's origin is its file or suite. When it is gone from there, as an edited row without an id is, it retires."""
+    source = _source_name(plan.settings.tasks)
+    origins = set()
+    with Writer(plan.folder) as writer:
+        for task, key, prompt_key, phase in plan.tasks:
+            origin = source or ("unnamed" if task.id.startswith("auto-") else None)
+            origins.add(origin)
+            if key not in stored_keys:
+                about = {"category": task.category, "phase": phase, "grader": _name_of(task.grader), "origin": origin}
+                keys = {"task_key": key, "prompt_key": prompt_key, "task_id": task.id}
+                writer.append("tasks", {**keys, **about, "prompt": task.prompt, "gold": task.answer})
+    return set(filter(None, origins))
+
+
+def _arguments(plan: Plan) -> dict[str, Any]:
+    """As a preset would give them, without keys, addresses or the folders above the working one."""
+    settings = plan.settings
+    tasks = _source_name(settings.tasks) or (settings.tasks if isinstance(settings.tasks, Mapping) else None)
+    return dict(settings) | {
+        "models": [_public_model(model) for model in plan.models],
+        "strategies": [spec.spec() if hasattr(spec, "spec") else spec for spec in settings.strategies],
+        "tasks": tasks or f"<{len(plan.source_ids)} tasks given in code>",
+        "out": _source_name(settings.out),
+    }
+
+
+def _public_model(model: Model) -> str | dict[str, Any]:
+    spec = {key: value for key, value in model.spec().items() if key != "base_url"} | {"name": model.portable_name}
+    return spec if len(spec) > 1 else model.portable_name
+
+
+def _source_name(source: object) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    if not path.is_absolute():
+        return path.as_posix()
+    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
+
+
+def _name_of(value: Any) -> str:
+    name = value if isinstance(value, str) else getattr(value, "name", None) or getattr(value, "__name__", None)
+    return str(name or type(value).__name__)

@@ -1,0 +1,161 @@
+"""How far a sweep is: printed, logged, and left in its folder for a monitor in any process."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..models import Model
+from .purse import Cost
+
+SILENT_FOR_SECONDS = 30  # a running sweep that has not written for this long was killed
+MAX_LOGGED_ERRORS = 20
+
+
+@dataclass
+class Counts:
+    """What a worker has done so far."""
+
+    runs: int = 0
+    errors: int = 0
+    charged_tokens: int = 0
+    paid_tokens: int = 0
+    dollars: float = 0.0
+    jobs: int = 0
+    paid_in_open_jobs: Counter[str] = field(default_factory=Counter)
+    error_lines: list[str] = field(default_factory=list)
+
+    def add(self, table: str, row: Mapping[str, Any], model: Model) -> None:
+        if table == "calls":
+            self.paid_tokens += row["completion_tokens"]
+            self.paid_in_open_jobs[row["prompt_key"]] += row["completion_tokens"]
+            self.dollars += Cost.of(model, row["prompt_tokens"], row["completion_tokens"]).dollars
+        elif table == "runs":
+            self.runs += 1
+            if row["status"] == "ok":
+                self.charged_tokens += row["completion_tokens"]
+            else:
+                self.errors += 1
+                if self.errors <= MAX_LOGGED_ERRORS:
+                    self.error_lines.append(f"Error in {row['strategy']} on {row['task_id']}: {row['error']}")
+
+    def finish_job(self, prompt_key: str) -> None:
+        self.jobs += 1
+        self.paid_in_open_jobs.pop(prompt_key, None)
+
+    def absorb(self, other: "Counts") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: str  # "running", "finished", "stopped" or "failed"
+    stage: str
+    runs_done: int
+    runs_total: int
+    errors: int
+    charged_tokens: int
+    paid_tokens: int
+    dollars: float | None  # None when a price is unknown
+    max_cost: float | None
+    tokens_per_second: float
+    eta_seconds: float | None  # of this stage
+    updated_at: float
+
+    def __str__(self) -> str:
+        parts = [f"{self.stage}: {self.runs_done:,}/{self.runs_total:,} runs", f"{self.paid_tokens:,} tokens paid"]
+        parts += [f"${self.dollars:,.2f}"] if self.dollars is not None else []
+        parts += [f"{self.errors:,} errors"] if self.errors else []
+        if self.state == "running":
+            left = "estimating" if self.eta_seconds is None else _duration(self.eta_seconds)
+            parts += [f"{self.tokens_per_second:,.0f} tokens/s", f"ETA {left}"]
+        return ", ".join(parts)
+
+
+def read_progress(folder: Path | str) -> Progress | None:
+    try:
+        fields = json.loads((Path(folder) / "progress.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return None
+    if fields["state"] == "running" and time.time() - fields["updated_at"] > SILENT_FOR_SECONDS:
+        fields |= {"state": "stopped", "stage": "No word from the sweep"}
+    return Progress(**fields)
+
+
+class Reporter:
+    """`counts` starts from what the folder already holds."""
+
+    def __init__(self, folder: Path, counts: Counts, runs_total: int, priced: bool, max_cost: float | None, echo: bool):
+        self.counts = counts
+        self._folder, self._echo = folder, echo
+        self._fixed = {"runs_total": runs_total, "max_cost": max_cost}
+        self._priced = priced
+        self.begin("Starting", 0)
+
+    def begin(self, stage: str, jobs: int) -> None:
+        self._stage, self._jobs = stage, jobs
+        self._began, self._paid_before = time.monotonic(), self.counts.paid_tokens
+        self.counts.jobs = 0
+
+    async def keep_reporting(self) -> None:
+        started = spoke = time.monotonic()
+        while True:
+            progress = self._write("running")
+            now = time.monotonic()
+            if now - spoke > min(max(5, (now - started) / 8), 120):
+                self.say(str(progress))
+                spoke = now
+            await asyncio.sleep(1)
+
+    def end(self, state: str, stage: str, detail: str = "") -> None:
+        self._stage = stage
+        self.say(f"{self._write(state)}. {detail}".strip())
+
+    def say(self, line: str) -> None:
+        if self._echo:
+            print(line, flush=True)
+        with contextlib.suppress(OSError), (self._folder / "sweep.log").open("a", encoding="utf-8") as log:
+            log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}\n")
+
+    def _write(self, state: str) -> Progress:
+        counts = self.counts
+        while counts.error_lines:
+            self.say(counts.error_lines.pop(0))
+        seconds, paid = time.monotonic() - self._began, counts.paid_tokens - self._paid_before
+        done = self._fraction_done(paid)
+        progress = Progress(
+            state=state,
+            stage=self._stage,
+            runs_done=counts.runs,
+            errors=counts.errors,
+            charged_tokens=counts.charged_tokens,
+            paid_tokens=counts.paid_tokens,
+            dollars=counts.dollars if self._priced else None,
+            tokens_per_second=paid / max(seconds, 1e-3),
+            eta_seconds=seconds * max(1 / done - 1, 0) if done and state == "running" else None,
+            updated_at=time.time(),
+            **self._fixed,  # type: ignore[arg-type]
+        )
+        partial = self._folder / "progress.partial"
+        with contextlib.suppress(OSError):  # a full disk is reported by the store
+            partial.write_text(json.dumps(asdict(progress)), encoding="utf-8")
+            partial.replace(self._folder / "progress.json")
+        return progress
+
+    def _fraction_done(self, paid: int) -> float:
+        """By what finished tasks cost. Counting runs would promise too much, since the cheap ones end first."""
+        counts = self.counts
+        in_finished = paid - counts.paid_in_open_jobs.total()
+        return paid / (in_finished / counts.jobs * self._jobs) if counts.jobs and in_finished > 0 else 0
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,155 @@
+"""One question, in a script or a notebook: `solve` it with one strategy, or `compare` several."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..errors import InputError, checked
+from ..models import Model, connect
+from ..strategies.catalogue import Strategy, StrategySpec, make_strategies
+from ..strategies.transcript import Round, Step
+from ..tasks import Task, load_tasks
+from .entry import ModelSpec
+from .job import TaskRunner
+from .loop import all_or_none, run_to_end
+from .plan import KeyedTask, Setup, check_strategies
+from .purse import Cost
+from .sender import Sender
+from .settings import RunSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SUMMARY = ("strategy", "answer", "correct", "confidence", "samples", "tokens", "stop_reason")
+
+
+@dataclass(frozen=True)
+class Solution:
+    strategy: str
+    answer: str | None
+    correct: bool | None  # None without gold
+    confidence: float | None  # the leader's share of the vote; None where there was no vote
+    samples: int
+    tokens: int
+    stop_reason: str
+    rounds: Sequence[Round] = field(repr=False)
+    steps: Sequence[Step] = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        from ..views.solutions import solution_html
+
+        return solution_html(self)
+
+
+@dataclass(frozen=True)
+class Comparison(Mapping[str, Solution]):
+    """Solutions by strategy. `paid_tokens` is less than their sum where they shared draws."""
+
+    solutions: Sequence[Solution]
+    paid_tokens: int
+
+    def __getitem__(self, strategy: str) -> Solution:
+        return {solution.strategy: solution for solution in self.solutions}[strategy]
+
+    def __iter__(self) -> Iterator[str]:
+        return (solution.strategy for solution in self.solutions)
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame([{name: getattr(solution, name) for name in _SUMMARY} for solution in self.solutions])
+
+    def _repr_html_(self) -> str:
+        from ..views.solutions import comparison_html
+
+        return comparison_html(self)
+
+
+def solve(
+    question: str | Task,
+    model: ModelSpec,
+    strategy: StrategySpec = "adaptive",
+    *,
+    on_round: Callable[[Round], object] | None = None,
+    **options: Any,
+) -> Solution:
+    """Answer one question. `on_round` is called after each round. The other options are those of `compare`."""
+    callback = (lambda _, round: on_round(round)) if on_round else None
+    return compare(question, model, [strategy], on_round=callback, **options).solutions[0]
+
+
+def compare(
+    question: str | Task,
+    model: ModelSpec,
+    strategies: Sequence[StrategySpec] = ("fixed_1", "fixed_4", "fixed_8", "adaptive"),
+    *,
+    gold: str | float | None = None,
+    grader: Any = None,
+    budget: int | None = None,
+    max_call_tokens: int | None = None,
+    allocation: Literal["natural", "sliced"] = "natural",
+    temperature: float = 0.7,
+    prompts: Mapping[str, str] | None = None,
+    seed: int = 0,
+    on_round: Callable[[str, Round], object] | None = None,
+) -> Comparison:
+    """Answer one question with each strategy, from the same draws. Nothing is stored; another `seed` draws others.
+
+    Without `grader`, the kind of answer follows from `gold`, and without either it is a number.
+    """
+    shaping = {"allocation": allocation, "temperature": temperature, "max_call_tokens": max_call_tokens}
+    settings = checked(RunSettings, {**shaping, "prompts": prompts, "budgets": [budget], "share": True}, "solve")
+    made = make_strategies(list(strategies))
+    check_strategies(made, settings)
+    task = _task(question, gold, grader)
+    graded = gold is not None or isinstance(question, Task)
+    setup = Setup(Model.of(model), "", settings)
+    paid: list[int] = []
+
+    async def solve_one(runner: TaskRunner, strategy: Strategy) -> Solution:
+        callback = (lambda round: on_round(strategy.label, round)) if on_round else None
+        run = runner.budgeted(strategy, budget, seed, callback, own_caps=True)
+        answer = await strategy.run(runner.question, run)
+        correct = await runner.is_correct(answer) if graded else None
+        confidence, done = run.last_vote.confidence if run.last_vote else None, run.transcript
+        return Solution(
+            strategy.label,
+            answer,
+            correct,
+            confidence,
+            done.samples,
+            run.spent,
+            done.stop_reason,
+            done.rounds,
+            done.steps,
+        )
+
+    async def solve_all() -> list[Solution]:
+        concurrency = setup.model.default_concurrency
+        async with (
+            connect(setup.model, concurrency=concurrency, max_tokens=budget) as client,
+            Sender(
+                setup, client, concurrency, lambda _, row: paid.append(row["completion_tokens"]), Cost(), False
+            ) as sender,
+        ):
+            runner = TaskRunner(sender, KeyedTask.of(task))
+            return await all_or_none(solve_one(runner, strategy) for strategy in made)
+
+    return Comparison(run_to_end(solve_all()), sum(paid))
+
+
+def _task(question: str | Task, gold: str | float | None, grader: Any) -> Task:
+    if isinstance(question, Task):
+        task = replace(
+            question, answer=question.answer if gold is None else str(gold), grader=grader or question.grader
+        )
+        return load_tasks([task])[0]
+    if not isinstance(question, str) or not question.strip():
+        raise InputError("The question is empty. Give its text, or a Task.")
+    if gold is None:
+        return Task("question", question, "(unknown)", grader or "numeric")
+    row = {"id": "question", "prompt": question, "answer": str(gold)}
+    return load_tasks([row | {"grader": grader} if grader else row])[0]

@@ -1,0 +1,84 @@
+"""Work through jobs against one model, here or on a cluster's worker."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..models.chat import Client, Completion, ToolCall
+from ..store import Store, Writer
+from ..store.files import literal
+from ..store.snapshot import select_records
+from ..strategies.transcript import Call
+from .job import TaskRunner
+from .loop import all_or_none
+from .plan import Job, Setup
+from .progress import Counts
+from .purse import Cost
+from .sender import PROBE_TOLERANCE, Sender
+
+
+@dataclass(frozen=True)
+class Work:
+    """All that a worker needs besides its jobs."""
+
+    folder: Path
+    sweep_id: str
+    setup: Setup
+    concurrency: int
+    allowance: Cost
+    check_cap: bool
+
+
+async def work_through(jobs: Sequence[Job], work: Work, store: Store, client: Client, counts: Counts) -> None:
+    setup = work.setup
+    stamp = {"sweep_id": work.sweep_id, "model": setup.model.display_name}
+    cap_holds = store.rows(
+        f"from calls where label = 'probe' and model_key = {literal(setup.model_key)} "
+        f"and completion_tokens <= {PROBE_TOLERANCE} limit 1"
+    )
+    spellings = dict(
+        store.rows(
+            "select task_key, list_distinct(flatten(list([draw.answer for draw in draws]))) from stored_draws "
+            f"where setup_key = {literal(setup.key)} group by all"
+        )
+    )
+    with Writer(work.folder) as writer:
+
+        def record(table: str, row: Mapping[str, Any]) -> None:
+            writer.append(table, {**stamp, **row})
+            counts.add(table, row, setup.model)
+
+        sender = Sender(setup, client, work.concurrency, record, work.allowance, work.check_cap and not cap_holds)
+        queue = _with_stored_calls(jobs, store, setup)
+
+        async def take_jobs() -> None:
+            for job, stored in queue:
+                await TaskRunner(sender, job.task, stored).do(job, spellings.get(job.task.key, ()))
+                counts.finish_job(job.task.prompt_key)
+
+        # An open task nearly always has a call waiting, so a few more tasks than slots keep the server busy.
+        async with sender:
+            await all_or_none(take_jobs() for _ in range(work.concurrency + work.concurrency // 4 + 1))
+
+
+def _with_stored_calls(jobs: Sequence[Job], store: Store, setup: Setup) -> Iterator[tuple[Job, list[tuple[str, Call]]]]:
+    """One ordered pass over the store, so that only the open tasks' calls are in memory."""
+    order = [{"prompt_key": job.task.prompt_key, "place": place} for place, job in enumerate(jobs)]
+    rows = store.stream(f"""
+        select place, request_key, call_id, cap, tool_calls,
+            text, thinking, finish, completion_tokens, prompt_tokens, usage_missing, seconds
+        from ({select_records(order, {"prompt_key": "VARCHAR", "place": "INTEGER"})})
+        left join (from stored_calls where model_key = {literal(setup.model_key)}) using (prompt_key)
+        order by place, finished_at, call_id""")
+    for place, calls in itertools.groupby(rows, key=lambda row: row[0]):
+        yield jobs[place], [(key, _call(*columns)) for _, key, *columns in calls if key]
+
+
+def _call(id: str, cap: int | None, tool_calls: list[dict[str, str]], *completion: Any) -> Call:
+    return Call(id, cap, Completion(*completion, tool_calls=[ToolCall(**tool_call) for tool_call in tool_calls]))  # type: ignore[misc]
+
+
+def finished_runs(store: Store) -> set[str]:
+    return {key for (key,) in store.rows("select run_key from stored_runs where status = 'ok'")}
