@@ -39,13 +39,17 @@ async def connect(model: Model | str, concurrency: int = 16, max_tokens: int | N
             weights = await asyncio.to_thread(find_weights, model)
             apis, digest = [EmbeddedApi(model, weights, concurrency, max_tokens)], weights.digest
         elif model.provider == "ollama":
-            from samplemore_nb.models.ollama_api import open_ollama
+            from samplemore_nb.models.ollama_api import OllamaApi, shared_digest
 
-            apis, digest = await stack.enter_async_context(open_ollama(model, max_tokens))
+            apis = replicas = [
+                OllamaApi(model, at, max_tokens) for at in addresses("ollama", model.urls, model.api_key)
+            ]
         else:
             apis = [OpenAIApi(model, address) for address in addresses(model.provider, model.urls, model.api_key)]
         for api in apis:
             stack.push_async_callback(api.close)
+        if model.provider == "ollama":
+            digest = await shared_digest(replicas)
         yield RetryingClient(model, apis, digest or model.revision or "", concurrency)
 
 

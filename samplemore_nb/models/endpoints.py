@@ -8,7 +8,7 @@ from typing import Protocol
 
 from samplemore_nb.models.address import Address
 from samplemore_nb.models.chat import Completion, Request
-from samplemore_nb.models.faults import HOPELESS, Fault
+from samplemore_nb.models.faults import HOPELESS, MALFORMED, Fault
 
 REST_SECONDS = 30  # a failing endpoint is passed over for this long, then tried again
 STRIKES = 3
@@ -16,6 +16,9 @@ STRIKES = 3
 
 class Api(Protocol):
     address: Address
+
+    async def start(self) -> None:
+        """Get ready, off the clock. Called before each attempt, and does nothing after the first."""
 
     async def chat(self, request: Request) -> Completion:
         """One attempt. Raises Fault, or whatever reading a malformed body raises."""
@@ -36,6 +39,7 @@ class Endpoint:
     async def send(self, request: Request, seconds: float, queue: int) -> Completion:
         self.in_flight += 1
         try:
+            await self.api.start()
             reply = await self._within(request, seconds, queue)
         except Fault as fault:
             if fault.kind not in ("rejected", "overflow", "cap"):  # those say nothing against the server
@@ -68,7 +72,7 @@ class Endpoint:
                 return await self.api.chat(request)
         except TimeoutError:
             raise Fault("silent", f"no reply in {seconds:g} s") from None
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        except MALFORMED as error:
             raise Fault("glitch", f"the reply was not a chat completion: {type(error).__name__} {error}") from None
         finally:
             alarm.cancel()

@@ -24,6 +24,7 @@ Kind = Literal[
     "quota",
 ]
 HOPELESS = ("key", "model", "quota")  # no request to that server can succeed
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)  # from a wrong body
 LONGEST_RETRY_AFTER = 300  # a longer wait is a daily limit, better resumed than slept through
 
 QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit balance is too low|exceeded your current quota", re.I)
@@ -127,5 +128,5 @@ def _message(body: str) -> str:
     try:
         error = json.loads(body)["error"]
         return str(error["message"] if isinstance(error, dict) else error)
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except MALFORMED:
         return body

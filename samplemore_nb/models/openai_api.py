@@ -4,7 +4,6 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from samplemore_nb.models.address import NO_KEY, Address
@@ -26,6 +25,7 @@ CONNECT_SECONDS = 10
 class OpenAIApi:
     def __init__(self, model: Model, address: Address) -> None:
         self.model, self.address = model, address
+        self.sdk: openai.AsyncOpenAI | None = None
         self.is_openai = address.host.endswith((".openai.com", ".openai.azure.com"))
         self.is_hosted = self.is_openai or model.provider == "openrouter"
         self.fixed = self._fixed_fields()
@@ -51,9 +51,11 @@ class OpenAIApi:
                 fields["chat_template_kwargs"] = {"enable_thinking": model.think}
         return fields | dict(model.extra)
 
-    @cached_property
-    def sdk(self) -> "openai.AsyncOpenAI":
-        """Made on first use, so that a dry run or a finished sweep needs neither a key nor the import."""
+    async def start(self) -> None:
+        """Waits for the first call, so that a dry run or a finished sweep needs neither a key nor the import."""
+        self.sdk = self.sdk or self._make_sdk()
+
+    def _make_sdk(self) -> "openai.AsyncOpenAI":
         address = self.address
         if not address.key and address.host in ("api.openai.com", "openrouter.ai"):
             raise Fault("key", "no key is set")
@@ -105,12 +107,12 @@ class OpenAIApi:
 
     async def post(self, path: str, body: Mapping[str, Any]) -> Any:
         """The SDK's untyped route, which skips building its request and response models."""
-        sdk = self.sdk
         import aiohttp
         import openai
 
+        assert self.sdk, "start() comes first"
         try:
-            return await sdk.post(path, content=json.dumps(body).encode(), cast_to=object)
+            return await self.sdk.post(path, content=json.dumps(body).encode(), cast_to=object)
         except openai.APIStatusError as error:
             raise http_fault(error.status_code, error.response.text, error.response.headers) from None
         except (openai.APIError, aiohttp.ClientError) as error:
@@ -129,7 +131,7 @@ class OpenAIApi:
         return not self.omitted.isdisjoint(named)
 
     async def close(self) -> None:
-        if "sdk" in vars(self):
+        if self.sdk:
             await self.sdk.close()
 
 

@@ -1,0 +1,132 @@
+"""Find, download or convert a `local/` model's GGUF file, and remember what is in it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from samplemore_nb.errors import InputError, ServerUnusable
+from samplemore_nb.models.address import environment
+from samplemore_nb.models.model import Model
+
+SMOLLM2 = re.compile(r"HuggingFaceTB/SmolLM2-[\d.]+[MB]-Instruct(:Q8_0)?", re.IGNORECASE)
+PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: str
+    stamp: str  # sizes and modification times, which say when to read the file again
+    digest: str
+    trained_context: int
+    cache_bytes_per_token: int
+
+
+def find_weights(model: Model) -> Weights:
+    """Slow the first time. Later it reads one small note, and needs no network."""
+    file = Path(model.served_name).expanduser().absolute() if model.is_file else None
+    if file and not file.is_file():
+        raise InputError(f"There is no GGUF file at {file}. For an absolute path, write local//path/to/model.gguf.")
+    folder = user_cache_path("samplemore") / "models"
+    note = folder / f"{hashlib.sha256(str(file or model.served_name).encode()).hexdigest()[:16]}.json"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(note.with_suffix(".lock")):
+            if note.exists():
+                known = Weights(**json.loads(note.read_text(encoding="utf-8")))
+                if known.stamp == _stamp(Path(known.path)):
+                    return known
+            weights = _inspect(file or _fetch(model.served_name, folder))
+            note.with_suffix(".partial").write_text(json.dumps(asdict(weights)), encoding="utf-8")
+            note.with_suffix(".partial").replace(note)
+            return weights
+    except OSError as error:
+        raise ServerUnusable(
+            f"Cannot prepare {model.name} in {folder} ({error}). Check its space and access."
+        ) from None
+
+
+def _fetch(name: str, folder: Path) -> Path:
+    repo, _, quant = name.partition(":")
+    if not SMOLLM2.fullmatch(name):
+        files = choose_files(repo, quant, _ask_hub("list_repo_files", repo))
+        return Path(_ask_hub("snapshot_download", repo, allow_patterns=files)) / files[0]
+    from samplemore_nb.models.convert import SOURCE_FILES, convert_smollm2
+
+    target = folder / f"{repo.partition('/')[2]}-Q8_0.gguf"
+    with FileLock(target.with_suffix(".lock")):
+        if not target.exists():
+            source = _ask_hub("snapshot_download", repo, allow_patterns=SOURCE_FILES)
+            convert_smollm2(Path(source), target.with_suffix(".partial"))
+            target.with_suffix(".partial").replace(target)
+    return target
+
+
+def _ask_hub(function: str, repo: str, **arguments: Any) -> Any:
+    import huggingface_hub
+
+    try:
+        return getattr(huggingface_hub, function)(repo, token=environment().get("HF_TOKEN"), **arguments)
+    except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's
+        reason = str(error).strip().partition("\n")[0]
+        raise ServerUnusable(
+            f"Cannot download {repo} from Hugging Face ({type(error).__name__}: {reason}). "
+            "Check the name (local/OWNER/REPO, or a path ending in .gguf), the network and, if it is gated, HF_TOKEN."
+        ) from None
+
+
+def choose_files(repo: str, quant: str, files: Sequence[str]) -> list[str]:
+    """The file of one quantisation, or all its parts in order."""
+    models: dict[str, list[str]] = {}
+    for file in sorted(files):
+        if file.endswith(".gguf") and "mmproj" not in file.lower():
+            models.setdefault(PART.sub("", file), []).append(file)
+    if not models:
+        raise InputError(f"{repo} holds no GGUF file. Name a GGUF repository (often {repo}-GGUF), or use ollama/.")
+    if len(models) == 1 and not quant:
+        return next(iter(models.values()))
+    for wanted in [quant] if quant else DEFAULT_QUANTS:
+        matches = [name for name in models if re.search(rf"(^|[-_./]){re.escape(wanted)}\.gguf$", name, re.IGNORECASE)]
+        if matches:
+            return models[min(matches, key=len)]
+    raise InputError(f"Choose one file of {repo} with local/{repo}:QUANT. It holds {', '.join(models)}.")
+
+
+def _parts(path: Path) -> list[Path]:
+    siblings = path.parent.glob("*.gguf") if PART.search(path.name) else [path]
+    return sorted(part for part in siblings if PART.sub("", part.name) == PART.sub("", path.name) and part.exists())
+
+
+def _stamp(path: Path) -> str:
+    return " ".join(f"{part.stat().st_size}@{part.stat().st_mtime_ns}" for part in _parts(path))
+
+
+def _inspect(path: Path) -> Weights:
+    import gguf
+    import numpy as np
+
+    try:
+        fields = gguf.GGUFReader(path).fields
+        architecture = fields["general.architecture"].contents()
+
+        def number(name: str, default: int = 1) -> int:
+            field = fields.get(f"{architecture}.{name}")
+            return int(np.max(field.contents())) if field else default  # some give one value a layer
+
+        heads = number("attention.head_count") or 1
+        width = number("attention.key_length", number("embedding_length") // heads)
+        per_token = 4 * width * number("attention.head_count_kv", heads) * number("block_count")  # 16-bit K and V
+    except (ValueError, LookupError) as error:
+        raise InputError(f"{path} is not a whole GGUF model ({error}). Download it again.") from None
+    digest = hashlib.sha256()
+    for part in _parts(path):
+        with part.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return Weights(str(path), _stamp(path), digest.hexdigest(), number("context_length", 0), max(1, per_token))
