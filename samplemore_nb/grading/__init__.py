@@ -1,30 +1,59 @@
 """Find the answer in a reply, compare it, and run code in a sandbox."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from samplemore_nb.errors import InputError
-from samplemore_nb.grading.extract import extract_number
-from samplemore_nb.grading.grader import Grade, Grader
+from samplemore_nb.grading.code import code_grader
+from samplemore_nb.grading.grader import Grade, Grader, GraderFailed
+from samplemore_nb.grading.maths import math_grader
+from samplemore_nb.grading.numeric import numeric_grader
+from samplemore_nb.grading.words import choice_grader, exact_grader, regex_grader
 
-__all__ = ["GRADERS", "Grade", "Grader", "grade", "make_grader"]
+__all__ = ["GRADERS", "Grade", "Grader", "GraderFailed", "grade", "make_grader"]
 
-GRADERS = ("numeric", "math", "choice", "exact", "regex", "code")
+GRADERS: dict[str, Callable[..., Grader]] = {
+    "numeric": numeric_grader,
+    "math": math_grader,
+    "choice": choice_grader,
+    "exact": exact_grader,
+    "regex": regex_grader,
+    "code": code_grader,
+}
 
 
 def make_grader(grader: str | Grader | Callable[[str, str], bool], params: Mapping[str, Any] | None = None) -> Grader:
-    if isinstance(grader, Grader):
-        return grader
-    if callable(grader):
-        return Grader(grader.__name__, check=grader)
-    if grader not in GRADERS:
+    """A grader from its name and parameters, or from a function of (answer, gold)."""
+    if isinstance(grader, Grader) or callable(grader):
+        if params:
+            raise InputError(f"Only built-in graders take parameters; build {', '.join(params)} into your own.")
+        return grader if isinstance(grader, Grader) else Grader(getattr(grader, "__name__", "custom"), check=grader)
+    if not isinstance(grader, str) or grader not in GRADERS:
         raise InputError(f"Unknown grader {grader!r}. Choose from {', '.join(GRADERS)}.")
-    if grader == "numeric":
-        return Grader("numeric", 'End with "Answer: <number>".', extract_number)
-    return Grader(grader)
+    for name in params or {}:
+        if name not in (known := _parameters(grader)):
+            raise InputError(f"The {grader} grader has no parameter {name!r}. It takes {', '.join(known) or 'none'}.")
+    return GRADERS[grader](**params or {})
 
 
-def grade(text: str, gold: str, grader: str | Grader = "numeric", truncated: bool = False, **params: Any) -> Grade:
+def grade(
+    text: str,
+    gold: str | float,
+    grader: str | Grader | Callable[[str, str], bool] = "numeric",
+    truncated: bool = False,
+    **params: Any,
+) -> Grade:
+    """Grade one reply. `truncated` says that it hit its token cap, so that only a finished statement counts."""
+    if not isinstance(text, str) or gold is None:
+        raise InputError(f"grade needs a reply's text and a gold answer; got {text!r:.60} and {gold!r:.60}.")
     made = make_grader(grader, params)
+    made.validate(str(gold))
     answer = made.extract(text, truncated)
-    return Grade(answer is not None and made.check(answer, gold), answer)
+    return Grade(answer is not None and bool(made.check(answer, str(gold))), answer)
+
+
+@cache
+def _parameters(grader: str) -> list[str]:
+    return list(inspect.signature(GRADERS[grader]).parameters)

@@ -1,16 +1,29 @@
 """The Grader record: how one kind of answer is asked for, found, compared and checked."""
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
-from samplemore_nb.errors import InputError
-from samplemore_nb.grading.extract import extract_text
+from samplemore_nb.errors import InputError, SamplemoreError
+from samplemore_nb.grading.phrase import extract_phrase
+
+
+class GraderFailed(SamplemoreError, RuntimeError):
+    """A grader could not reach a verdict, for a reason outside the model. The answer is neither right nor wrong."""
 
 
 def require_gold(gold: str) -> None:
     if not gold.strip():
         raise InputError("The gold answer is empty. Fill it in, or remove the task.")
+
+
+def require_number(name: str, value: object, zero_allowed: bool = False) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (0 < number < math.inf or (zero_allowed and number == 0)):
+        least = "0 or more" if zero_allowed else "above 0"
+        raise InputError(f"The grader parameter {name} must be a number, {least}; got {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,7 @@ class Grader:
 
     name: str = "custom"
     instruction: str = 'End with "Answer: <answer>".'
-    extract: Callable[[str, bool], str | None] = extract_text  # (reply, truncated); None is "no answer"
+    extract: Callable[[str, bool], str | None] = extract_phrase  # (reply, truncated); None is "no answer"
     same: Callable[[str, str], bool] = operator.eq  # whether two extracted answers are one candidate in a vote
     check: Callable[[str, str], bool] = operator.eq  # (answer, gold)
     validate: Callable[[str], None] = require_gold  # raises InputError if this gold cannot be used here

@@ -1,0 +1,238 @@
+r"""The `numeric` grader. "$1,250.50", "2501/2" and "1.2505 \times 10^3" are all the answer "1250.5".
+
+Values are exact fractions, never floats. Units, currency and a percent sign are dropped.
+"""
+
+import re
+import unicodedata
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+from functools import lru_cache, partial
+
+from samplemore_nb.errors import InputError
+from samplemore_nb.grading.extract import REFUSAL, WITHHELD, find_answer, first_sentence, from_last_sentence
+from samplemore_nb.grading.grader import Grader, require_number
+
+MAX_DIGITS = 600  # of a number as written, and of its exponent's value
+
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SMALL = (  # noqa: SIM905
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+).split()
+_WORDS = dict(zip(_SMALL, [*range(20), *range(20, 100, 10)], strict=True))
+_IN_WORDS = re.compile(rf"\W*((?:(?:{'|'.join([*_WORDS, *_SCALES])})\b(?: and |[ -])?)+)(?:[a-z]+)?\W*", re.I)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"<<[^<>]*>>|\\[!]|\\left|\\right|\\(?=[$%])", ""),
+        (r"\{,\}|(?<=\d)(?:\\[, ]|[\u00a0\u2009\u202f])(?=\d{3}\b)", ","),
+        (r"\\(?:mathbf|textbf|boldsymbol)\{([^{}]*)\}", r"**\1**"),
+        (r"\\(?:text\w*|math\w+|mbox)\s*\{([^{}]*)\}", r" \1"),
+        (r"(?:(?<=\d) ?( ))?\\[dtc]?frac *(?:\{ *(-?[\d.,]+) *\}|(\d)) *(?:\{ *(-?[\d.,]+) *\}|(\d))", r"⁞\2\3/\4\5"),
+        (r"(?<=\d) *⁞", " "),
+        (r"⁞|\^\{?\\circ\}?|\\[()\[\]]|`", ""),
+        (r"\\approx|≈", "="),
+        (r"\\times|\\cdot", "×"),
+        (r"\\[,;: ]|\\q?quad|[~\t\u00a0\u2009\u202f]", " "),
+        (r"[−–‑]", "-"),
+        (r"(?<=\d)[⁻⁰¹²³⁴-⁹]+", lambda power: "^" + unicodedata.normalize("NFKC", power[0]).replace("−", "-")),
+        (r"[¼-¾⅐-⅞]", lambda part: " " + unicodedata.normalize("NFKC", part[0]).replace("⁄", "/")),
+    ]
+]
+_MARKUP = re.compile(r"[\\<{`~\t\x80-\U0010ffff]")
+_NUMBER = re.compile(
+    r"""(?=[-$€£¥₹.\d])
+    (?P<minus>(?<![\w)%])(?<![\d)%]\ )-(?:(?<=[=(]\ -)\ |(?<=^-)\ (?=[\d.,]+$))?)?[$€£¥₹]{0,2}(?P<minus2>(?<=[$€£¥₹])-)?
+    (?<![A-Za-z\d^])(?<!\^[{-])(?<!\^\{-)(?<![A-Za-z]_)(?<!_\{)
+    (?:(?P<whole>\d+)\ +(?:and\ )?(?=\d+/\d))?
+    (?P<digits>(?:\d{1,3}(?:(?:,\d\d)*(?:,\d{3})+|(?:\ \d{3})+(?!-))(?!\d)|\d++)(?:\.\d++)?|(?<![.\w])\.\d++)
+    (?:\ ?/\ ?(?P<under>-?\d++(?:,\d{3})*+(?:\.\d++)?)
+     | (?:[eE]|\ ?[×x*]\ ?10\^[{(]?)(?P<tens>[-+]?\d++)(?:\}|(?<=\(.)\)|(?<=\(..)\))?
+     | \^\{?(?P<power>-?\d++)\}?
+     | :00\b)?
+    (?:\ (?P<scale>dozen|hundred|thousand|million|billion|trillion)\b)?""",
+    re.X,
+)
+_OPENING = re.compile(r"(?:[^\w\\√]|_|(?:about|approximately|around|roughly|exactly|either|between|USD|Rs)\b)*", re.I)
+_EXPLANATION = re.compile(r"[,;] (?=[a-z]{2})(?!or\b|and \W?\d|maybe|perhaps|possibly)| \(| (?:because|since|as)\b")
+_ALTERNATIVE = re.compile(
+    r"(?P<unit>[^\d,;(]{0,20}?)[,; (]*\b(?:or|maybe|perhaps|possibly)\b"
+    r"(?:[ ,]+(?:maybe|perhaps|possibly|about|even|it (?:could|might|may) be))*[ *$]*"
+)
+_LIST_OR_RANGE = re.compile(r"[%*$]*(?: ?[,;] ?|,? and | to |-)[*$]*")
+_UNIT = re.compile(r"[*$ ]*(%|[A-Za-z]*)")
+_SYMBOL_AFTER = re.compile(
+    r" ?(?:\\(?:pi|sqrt|pm|div|frac)|[π√±^]|pi\b|sqrt)|[:/.,_]\d|_\{|[xyzni]\b| ?[-+×÷*/x] ?\$?[\d(]| [-+×÷] "
+)
+_SYMBOL_BEFORE = re.compile(r"(?:(?:sqrt|√|±|\\pm|\\div|frac|\}\{|[+×÷^/]|\d ?[-*x]|\d[:.,])[ {(]*|[<>≤≥] )$")
+_NOT_A_VALUE = re.compile(r"(?:\b(?:not|isn't|than|instead of|step)[ *]+)$", re.I)
+_CIRCUMSTANCE = re.compile(
+    r"(?:\b(?:in|for|after|over|among|across|per|within|during|on|at|from|each|every|all|the|these|those|her|his|their"
+    r"|with|if|since|because|when|by|into|between|out of|to \w+)|\() (?:the |an? )?$|\($",
+    re.I,
+)
+_LIST_NUMBER = re.compile(r"^[#* ]*\d{1,2}[.)](?: |\*)")
+
+
+def numeric_grader(tolerance: float = 0) -> Grader:
+    require_number("tolerance", tolerance, zero_allowed=True)
+    equal = partial(_within, Fraction(str(tolerance)))
+    return Grader("numeric", 'End with "Answer: <number>".', extract_number, equal, equal, _validate)
+
+
+def extract_number(text: str, truncated: bool) -> str | None:
+    return find_answer(text, truncated, _read_statement, conclude_number)
+
+
+def conclude_number(closing: str) -> str | None:
+    if in_words := _IN_WORDS.fullmatch(closing):
+        return _from_words(in_words[1])
+    return from_last_sentence(closing, _read_sentence)
+
+
+@lru_cache(maxsize=4096)
+def plain_number(text: str) -> Fraction | None:
+    """The value of a text that is one number and nothing else."""
+    number = _NUMBER.fullmatch(_plain(text).strip(" $"))
+    return _value(number) if number else None
+
+
+def _within(tolerance: Fraction, answer: str, other: str) -> bool:
+    if answer == other:
+        return True
+    left, right = _gold_value(answer), _gold_value(other)
+    return left is not None and right is not None and (abs(left - right) <= tolerance if tolerance else left == right)
+
+
+@lru_cache(maxsize=4096)
+def _gold_value(gold: str) -> Fraction | None:
+    """The value of one number with at most a unit after it."""
+    text = _plain(gold).strip(" $\r\n+") if len(gold) <= 5 * MAX_DIGITS else ""
+    number = _NUMBER.match(text)
+    alone = number and not _NUMBER.search(text, number.end()) and not _SYMBOL_AFTER.match(text, number.end())
+    return _value(number) if number and alone and len(text[number.end() :].split()) <= 3 else None
+
+
+def _validate(gold: str) -> None:
+    if _gold_value(gold) is None:
+        raise InputError(
+            f"The numeric grader cannot read the gold answer {gold[:60]!r}. Write one number, such as 1250.5 or 3/8, "
+            'or choose the grader "math" or "exact".'
+        )
+
+
+@lru_cache(maxsize=1024)  # samples of one task repeat a few spans
+def _read_statement(span: str) -> str | None:
+    """The number that a statement leads with, or the result if it leads with a calculation."""
+    text = _plain(first_sentence(span)).strip()
+    numbers = list(_NUMBER.finditer(text))
+    if not numbers:
+        in_words = _IN_WORDS.fullmatch(text)
+        return _from_words(in_words[1]) if in_words else WITHHELD if REFUSAL.search(text) else None
+    if not _OPENING.fullmatch(text, 0, numbers[0].start()):
+        return WITHHELD if REFUSAL.search(text) else _read_sentence(text)
+    explanation = _EXPLANATION.search(text, numbers[0].end())
+    calculating = _SYMBOL_AFTER.match(text, numbers[0].end())
+    equals = text.rfind("=", 0, explanation.start() if explanation and not calculating else len(text))
+    if equals > 0 and numbers[0].start() < equals and "/" in numbers[0][0] and text[equals + 1 :].count(".") > 0:
+        rounded = _settle(text, numbers, len(numbers) - 1)  # "1/3 = 0.33" states 1/3
+        exact = _value(numbers[0])
+        if not calculating and rounded and exact and abs(Fraction(rounded) - exact) < Fraction(1, 10):
+            return spell(exact)
+    return _settle(text, numbers, next((i for i, number in enumerate(numbers) if number.start() > equals), 0))
+
+
+def _read_sentence(sentence: str) -> str | None:
+    """The number that a sentence is about: "She earns $18 in 3 days" is about 18."""
+    text = _LIST_NUMBER.sub("", _plain(sentence)).strip()
+    numbers = list(_NUMBER.finditer(text))
+    equals = text.rfind("=")
+    ranked = []
+    for index, number in enumerate(numbers):
+        before = text[max(0, number.start() - 24) : number.start()]
+        if not _NOT_A_VALUE.search(before):
+            bold = text.count("**", 0, number.start()) % 2 == 1
+            result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
+            named = before.rstrip(" $*").endswith((" is", " are", " be", " was", ":", "total of"))
+            aside = bool(_CIRCUMSTANCE.search(before)) or text[number.end() : number.end() + 1] == "-"
+            ranked.append((number.start() > equals and named, bold, result, not aside, index))
+    if not ranked:
+        return WITHHELD if numbers and re.search(r"\bnot\b|n't", text) else None
+    return _settle(text, numbers, max(ranked, key=lambda rank: (rank[1], rank))[-1])
+
+
+def _settle(text: str, numbers: list[re.Match[str]], index: int) -> str:
+    """The chosen number, unless it is part of an expression, a list, a range or a hedge."""
+    number = numbers[index]
+    value = _value(number)
+    before = text[max(0, number.start() - 12) : number.start()]
+    if value is None or _SYMBOL_AFTER.match(text, number.end()) or _SYMBOL_BEFORE.search(before):
+        return WITHHELD
+    for left, right in zip(numbers[max(0, index - 1) : index + 1], numbers[max(1, index) : index + 2], strict=False):
+        if _rivals(text, left, right):
+            return WITHHELD
+    return spell(value)
+
+
+def _rivals(text: str, left: re.Match[str], right: re.Match[str]) -> bool:
+    """ "21 or 24" and "21 to 24" are rivals; "0.5 or 1/2" and "120 minutes or 2 hours" say one thing twice."""
+    gap = text[left.end() : right.start()]
+    if _value(left) == _value(right):
+        return False
+    if _LIST_OR_RANGE.fullmatch(gap):
+        lead = text[max(0, left.start() - 24) : left.start()]
+        return "from" not in lead and (gap.strip() != "," or not _CIRCUMSTANCE.search(lead))
+    if not _ALTERNATIVE.fullmatch(gap):
+        return False
+    first, second = (unit[1].rstrip("s") if (unit := _UNIT.match(text, side.end())) else "" for side in (left, right))
+    if "%" in (first, second):
+        return (_value(left) or 0) * (1 if first == "%" else 100) != (_value(right) or 0) * (
+            1 if second == "%" else 100
+        )
+    return first in ("", "or", "maybe", "perhap", "possibly", second) or not second
+
+
+def _plain(text: str) -> str:
+    if _MARKUP.search(text):
+        for pattern, replacement in _REWRITES:
+            text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+    return text
+
+
+def _value(number: re.Match[str]) -> Fraction | None:
+    if len(number[0]) > MAX_DIGITS:
+        return None
+    digits = number["digits"].replace(",", "").replace(" ", "")
+    value = Fraction(digits) if "." in digits else Fraction(int(digits))
+    if number["under"]:
+        under = Fraction(number["under"].replace(",", ""))
+        if not under:
+            return None
+        value = value / under + int(number["whole"] or 0)
+    elif exponent := number["tens"] or number["power"]:
+        if abs(int(exponent)) * (1 if number["tens"] else len(digits)) > MAX_DIGITS or (number["power"] and not value):
+            return None
+        value = value * Fraction(10) ** int(exponent) if number["tens"] else value ** int(exponent)
+    if number["scale"]:
+        value *= _SCALES[number["scale"]]
+    return -value if number["minus"] or number["minus2"] else value
+
+
+def _from_words(words: str) -> str:
+    total = group = 0
+    for word in re.findall("[a-z]+", words.lower())[:30]:
+        if _SCALES.get(word, 0) > 100:
+            total, group = total + (group or 1) * _SCALES[word], 0
+        else:
+            group = (group or 1) * _SCALES[word] if word in _SCALES else group + _WORDS.get(word, 0)
+    return str(total + group)
+
+
+def spell(value: Fraction) -> str:
+    """One spelling per value: an integer, else a decimal if it ends, else a reduced fraction."""
+    if value.denominator == 1:
+        return str(value.numerator)
+    context = Context(prec=MAX_DIGITS)
+    decimal = context.divide(Decimal(value.numerator), Decimal(value.denominator))
+    return str(value) if context.flags[Inexact] else f"{decimal:f}"

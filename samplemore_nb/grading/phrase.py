@@ -1,0 +1,63 @@
+"""An answer as the model typed it, less the decoration around it: "**`007`**, because ..." is "007"."""
+
+import re
+
+from samplemore_nb.grading.extract import REFUSAL, WITHHELD, find_answer, first_sentence, from_last_sentence
+
+_WRAPPED = re.compile(
+    r"""\*+([^*].*?)\*+|__(.+ .+|[A-Z]\w*)__|`+([^`]+)`+|"([^"]+)"|'([^']+)'|“(.+)”|\$+([^$]+)\$+|\\\((.+)\\\)"""
+    r"|\\(?:text\w*|math\w+|mbox) ?\{(.+)\}|<([^<>]*\w[^<>]*)>|([^*]+)\*\*|\*\*([^*]+)|(.+)\\\]|([^$]+)\$\$",
+    re.S,
+)
+_EMPHASIS = re.compile(r"\*\*[^*]+\*\*|`[^`]+`")
+_EXPLANATION = re.compile(r"(?<=\S)(?:[,;]| [-–—(])? ?\b(?<=[ (])(?:because|since)\b.*|, (?:as|which|so) .*", re.S)
+_YES_OR_NO = re.compile(r"[*`\"]*(yes|no|true|false)[*`\"]*(?:[,;:!.]| [-–—(]) ?\w", re.I)
+_HEDGE = re.compile(
+    r"^either .+ or |\b(?:could|might|may) be .+ or |^\S+,? or (?:maybe |perhaps |possibly )?\S+$"
+    r"|\b(?:yes|no|true|false)\W{0,3}(?: or (?:maybe )?|/)\W{0,3}(?:yes|no|true|false)\b",
+    re.I,
+)
+
+
+def extract_phrase(text: str, truncated: bool) -> str | None:
+    return find_answer(text, truncated, read_phrase, _conclude)
+
+
+def read_phrase(span: str) -> str | None:
+    sentence = first_sentence(" ".join(span.split()))
+    phrase = unwrap(_EXPLANATION.sub("", unwrap(sentence)))
+    if _HEDGE.search(phrase):
+        return WITHHELD
+    if yes_or_no := _YES_OR_NO.match(phrase):
+        return yes_or_no[1]
+    leading = _EMPHASIS.match(phrase)
+    return (unwrap(leading[0]) if leading and len(_EMPHASIS.findall(phrase)) == 1 else phrase) or None
+
+
+def unwrap(text: str) -> str:
+    """The text without emphasis, quotes, maths delimiters or a full stop around it."""
+    for _ in range(8):
+        text = text.strip().removesuffix(".").removesuffix("。").strip()
+        wrapped = _WRAPPED.fullmatch(text)
+        if not wrapped:
+            break
+        text = wrapped[wrapped.lastindex or 0]
+    return text
+
+
+def _conclude(closing: str) -> str | None:
+    """A reply that opens with yes or no, or whose last sentence is short or stresses one phrase."""
+    if "\n" not in closing and _YES_OR_NO.match(closing) and not REFUSAL.search(closing):
+        return read_phrase(closing)
+    return from_last_sentence(closing, _read_sentence)
+
+
+def _read_sentence(sentence: str) -> str | None:
+    if not sentence.strip("`*-_ "):
+        return None
+    if _HEDGE.search(sentence) or sentence.rstrip("* ").endswith(":"):
+        return WITHHELD
+    if len(stressed := _EMPHASIS.findall(sentence)) == 1:
+        return read_phrase(stressed[0])
+    is_prose = len(sentence.split()) > 4 and sentence.rstrip().endswith((".", "!"))
+    return WITHHELD if is_prose else read_phrase(sentence)

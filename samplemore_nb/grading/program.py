@@ -1,0 +1,159 @@
+"""Find the program in a reply: in fenced blocks, in a block left open, or among the prose."""
+
+import ast
+import re
+import textwrap
+import threading
+import warnings
+
+from samplemore_nb.grading.extract import visible
+
+MAX_PROGRAM = 100_000  # characters
+MAX_BLOCKS = 20  # counted from the end of the reply
+
+_FENCE = re.compile(r"(?:```+|~~~+)[ \t]*([\w+-]*)[ \t]*$")
+_CODE_START = re.compile(
+    r"^[ \t]*(?:(?:async )?def \w+ ?\(|class \w+[:(]|import \w|from [\w.]+ import |@\w|\w+ = )", re.M
+)
+_DEFINITION = re.compile(r"^(?:(?:async )?def|class) (\w+)|^(\w+) ?= ?lambda\b", re.M)
+_RETURN = re.compile(r"^[ \t]*(?:return|yield)\b|: return ", re.M)
+_DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_PARSING = threading.Lock()  # early releases of Python 3.11 and 3.12 share the parser's state between threads
+
+warnings.filterwarnings("ignore", module="<program>")  # a model's stray "\d" is no news to the user
+
+
+def extract_program(entry_point: str | None, text: str, truncated: bool) -> str | None:
+    """The last block that solves the task, after the imports and helpers that earlier blocks gave it."""
+    text = visible(text).replace("\r\n", "\n")
+    blocks = _fenced(text, truncated) or ([] if truncated else [_unfenced(text)])
+    blocks = [block for block in blocks[-MAX_BLOCKS:] if block.strip() and len(block) <= MAX_PROGRAM]
+    if not blocks:
+        return None
+    best = max(range(len(blocks)), key=lambda index: (_promise(blocks[index], entry_point), index))
+    if not _promise(blocks[best], entry_point):
+        return None
+    program = _dedent(blocks[best])
+    if is_body(program):
+        return program
+    for index in reversed(range(len(blocks))):
+        if index != best and len(program) <= MAX_PROGRAM and (helpers := _needed(blocks[index], program)):
+            program = f"{helpers}\n\n{program}"
+    return program
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        with _PARSING:
+            return ast.parse(source, "<program>")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def is_body(source: str) -> bool:
+    """Whether it returns outside any function, so that it must continue a signature."""
+    tree = parse(source)
+    pending: list[ast.AST] = list(tree.body) if tree else []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, (*_DECLARATIONS, ast.Lambda)):
+            pending.extend(ast.iter_child_nodes(node))
+    return False
+
+
+def _fenced(text: str, truncated: bool) -> list[str]:
+    blocks: list[str] = []
+    lines: list[str] = []
+    language, indent = None, 0
+    for line in text.split("\n"):
+        ending = line.rstrip()[-40:]
+        fence = _FENCE.search(ending) if "```" in ending or "~~~" in ending else None
+        if not fence:
+            lines.append(line[min(indent, len(line) - len(line.lstrip(" "))) :])
+        elif language is None:
+            language, lines, indent = fence[1].lower(), [], len(line) - len(line.lstrip(" "))
+        else:
+            if language in ("", "py") or language.startswith("python"):
+                blocks.append("\n".join([*lines, line.rstrip()[: -len(fence[0])]]))
+            language, lines = fence[1].lower() or None, []
+    if language is not None:
+        block = "\n".join(lines)[: MAX_PROGRAM + 1]
+        if not truncated:
+            blocks.append(_without_closing_prose(block))
+        elif _last_definition_ended(block):
+            blocks.append(block.rpartition("\n")[0])
+    return [block for block in blocks if block.strip()]
+
+
+def _last_definition_ended(block: str) -> bool:
+    """In a cut-off block, whether the cut came after the functions, in the examples below them."""
+    whole_lines, _, last = block.rpartition("\n")
+    return bool(last[:1].strip()) and not _CODE_START.match(last) and parse(whole_lines) is not None
+
+
+def _unfenced(text: str) -> str:
+    text = re.sub(r"</?(?:code|answer)>|\[/?PYTHON\]|```(?:python)? ?|^Answer: *", "", text[-MAX_PROGRAM:], flags=re.M)
+    start = _CODE_START.search(text) or _RETURN.search(text)
+    if not start:
+        return ""
+    indented = re.search(r"^[ \t]+\S", text[: start.start()], re.M)
+    for candidate in (text, text[indented.start() :] if indented else ""):
+        if (code := _without_closing_prose(candidate)).strip() and parse(_dedent(code)) and _promise(code, None):
+            return code
+    return _without_closing_prose(text[start.start() :])
+
+
+def _without_closing_prose(text: str) -> str:
+    """The longest beginning that parses and ends before an unindented line; or all of it, to be graded as broken."""
+    prose = [line.start() for line in re.finditer(r"^(?:[A-Z*-]\S* \w|[A-Z*][\w*]*[:.!])", text, re.M)]
+    ends = [len(text), *reversed(prose[:MAX_BLOCKS])]
+    return next((text[:end] for end in ends if end and parse(_dedent(text[:end]))), text)
+
+
+def _dedent(block: str) -> str:
+    """Also for a body whose first line lost its indentation, as servers strip replies."""
+    code = textwrap.dedent(block).strip("\n").rstrip()
+    if parse(code):
+        return code
+    repaired = textwrap.dedent("    " + code)
+    return repaired if is_body(repaired) else code
+
+
+def _defined(code: str) -> set[str]:
+    return {function or name for function, name in _DEFINITION.findall(code)}
+
+
+def _promise(block: str, entry_point: str | None) -> int:
+    """How likely a block is to be the solution, and not a usage example, a test or printed output."""
+    code = _dedent(block)
+    names = {name for name in _defined(code) if not re.match(r"main$|[Tt]est", name) or name == entry_point}
+    if entry_point in names or is_body(code) or (names and not entry_point):
+        return 3
+    return 2 if names else 1 if _CODE_START.search(code) or _RETURN.search(code) else 0
+
+
+def _needed(block: str, program: str) -> str:
+    """The imports, helpers and constants of another block that the program uses and does not define."""
+    tree, own = parse(_dedent(block)), parse(program)
+    if not tree or not own:
+        return ""
+    missing = _names(own, ast.Load) - _names(own, ast.Store) - _defined(program)
+    kept: list[ast.stmt] = []
+    for node in reversed(tree.body):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            bound = {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+        else:
+            bound = _names(node, ast.Store) if isinstance(node, ast.Assign) else {getattr(node, "name", "")}
+        if bound & missing:
+            kept.insert(0, node)
+            missing |= _names(node, ast.Load) - _defined(program)
+    lines = _dedent(block).split("\n")
+    starts = [min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) for node in kept]
+    return "\n".join("\n".join(lines[start - 1 : node.end_lineno]) for start, node in zip(starts, kept, strict=True))
+
+
+def _names(tree: ast.AST, context: type[ast.expr_context]) -> set[str]:
+    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, context)}
+    return names | {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg) and context is ast.Store}
