@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from samplemore_nb.errors import InputError
-from samplemore_nb.tasks.generators import word_problems
+from samplemore_nb.tasks.generators import calculations, logic, lookups, word_problems
 from samplemore_nb.tasks.generators.template import Templates
 from samplemore_nb.tasks.task import Task
 
 CATEGORIES: dict[str, Templates] = {
     "math": word_problems.TEMPLATES,
+    "logic": logic.TEMPLATES,
+    "file_tools": lookups.FILE_TEMPLATES,
+    "json_tools": lookups.JSON_TEMPLATES,
+    "calc_tools": calculations.TEMPLATES,
 }
 LEVELS = (1, 2, 3, 4, 5)
 MAX_COUNT = 100_000

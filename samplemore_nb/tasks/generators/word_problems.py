@@ -194,8 +194,8 @@ _ALGEBRA = {
         lambda a, b, c, d: [rest := (1 - d / a - d / b) / (1 / a + 1 / b - 1 / c), d + rest],
         a=(12, 41, 2), b=(15, 61, 3), c=(42, 121, 6), d=(2, 10)),
     "mixture": _problem(
-        "{name} mixes {a} liters of a {b}% salt solution with {c} liters of a {d}% one. "
-        "How many liters of pure water must {he} add to bring the mixture down to {e}%?",
+        "{name} mixes {a} liters of brine that is {b}% salt with {c} liters that is {d}% salt. "
+        "How many liters of pure water must {he} add to bring the mixture down to {e}% salt?",
         lambda a, b, c, d, e: [(a * b + c * d) / e - a - c], a=(4, 40), b=(12, 20), c=(4, 40), d=(20, 27), e=(3, 12)),
     "catch_up": _problem(
         "{name} sets off by bike at {a} km per hour. {friend} follows from the same place {b} minutes later at "
