@@ -49,11 +49,21 @@ class Rule(BaseModel):
     answers_with_latest: ClassVar[bool] = False  # when the gates open; otherwise the answer is the plurality
 
     max_samples: Count = 40
-    calibration: Any = Field(None, exclude=True)  # the report of `calibrate`, if it chose this rule
+    _calibration: Any = None
 
     @property
     def name(self) -> str:
         return self.kind
+
+    @property
+    def calibration(self) -> Any:
+        """The report of `calibrate` if it chose this rule, or else None."""
+        return self._calibration
+
+    def with_calibration(self, report: object) -> Self:
+        rule = self.model_copy()
+        rule._calibration = report
+        return rule
 
     def spec(self) -> dict[str, Any]:
         """The rule as a preset writes it."""
@@ -201,9 +211,8 @@ def make_rule(name: str, **params: Any) -> Rule:
         rule = RULES[name]
     else:
         raise InputError(f"Unknown stopping rule {name!r}. Choose from fixed_N (say, fixed_8), {', '.join(RULES)}.")
-    known = [field for field, info in rule.model_fields.items() if not info.exclude]
-    if unknown := sorted(params.keys() - known):
-        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(known)}.")
+    if unknown := sorted(params.keys() - rule.model_fields.keys()):
+        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(rule.model_fields)}.")
     try:
         return rule(**params)
     except ValidationError as error:

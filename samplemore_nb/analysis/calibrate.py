@@ -1,0 +1,116 @@
+"""Choose the cheapest stopping rule that a pool shows to be good enough, and cross-validate the choice."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from samplemore_nb.analysis.orders import Array, play
+from samplemore_nb.analysis.pools import Pool, load_pool
+from samplemore_nb.analysis.replay import full_vote_of
+from samplemore_nb.analysis.statistics import delta_of
+from samplemore_nb.errors import InputError
+from samplemore_nb.strategies.stopping import Rule, make_rule
+
+FOLDS = 10
+THRESHOLDS = (*np.arange(0, 4, 0.125), *np.arange(4, 8, 0.5), 8, 10, 12)
+WITHOUT_GOLD = (
+    "This pool has no gold, so the tolerance bounds disagreement with the full vote, not accuracy lost. "
+    "Disagreement runs many times higher than the loss, so the rule is more cautious than gold would make it."
+)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`saving` (full vote's tokens over the rule's) and `loss` are cross-validated: no task helped choose its rule."""
+
+    spec: dict[str, Any]
+    max_samples: int
+    tolerance: float
+    has_gold: bool
+    tasks: int
+    saving: float
+    loss: float
+    loss_low: float
+    loss_high: float
+
+    def __str__(self) -> str:
+        measure = "accuracy lost" if self.has_gold else "disagreement"
+        lines = [
+            f"Rule: {self.spec}",
+            f"Cross-validated on {self.tasks} tasks, against the vote of {self.max_samples}: {self.saving:.1f}× fewer "
+            f"tokens; {measure} {100 * self.loss:.2f} points (95% interval {100 * self.loss_low:.2f} to "
+            f"{100 * self.loss_high:.2f}), for a tolerance of {100 * self.tolerance:.2f}.",
+        ]
+        if self.loss > self.tolerance:
+            lines.append("On unseen tasks the choice missed the tolerance. Lower it, or calibrate on more tasks.")
+        elif self.loss_high > self.tolerance:
+            lines.append("The interval reaches past the tolerance. More tasks would narrow it.")
+        return "\n".join(lines if self.has_gold else [*lines, WITHOUT_GOLD])
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Rules from cheapest to safest, each with its mean tokens and loss on every task: arrays of rule × task."""
+
+    rules: list[Rule]
+    tokens: Array
+    losses: Array
+    full_tokens: float
+    has_gold: bool
+
+
+def calibrate(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 200, seed: int = 0) -> Rule:
+    """The cheapest rule that loses at most `tolerance` of accuracy (0.005 is half a point) to the full vote.
+
+    Print the rule for its report, which is also `rule.calibration`. `rule.spec()` is its entry for a preset.
+    """
+    _check_tolerance(tolerance)
+    rule = choose(climb(load_pool(pool), max_samples, orders, seed), tolerance, seed)
+    if not rule.calibration.has_gold:
+        warnings.warn(WITHOUT_GOLD, stacklevel=2)
+    return rule
+
+
+def climb(pool: Pool, max_samples: int, orders: int, seed: int) -> Ladder:
+    """Replay one sample, then `frugal` ever stricter, up to stopping only when the full vote is already decided."""
+    full_vote = full_vote_of(max_samples)
+    if len(pool.sizes) < FOLDS:
+        raise InputError(
+            f"Calibration needs at least {FOLDS} tasks to cross-validate; this pool has {len(pool.sizes)}."
+        )
+    thresholds = (*THRESHOLDS, max_samples + 10)
+    rules = [make_rule("fixed_1"), *(make_rule("frugal", max_samples=max_samples, threshold=t) for t in thresholds)]
+    full, *rungs = (outcome.tasks for outcome in play(pool, [full_vote, *rules], max_samples, orders, seed))
+    losses = [full["correct"] - rung["correct"] if pool.has_gold else 1 - rung["agrees"] for rung in rungs]
+    tokens = np.array([rung["tokens"] for rung in rungs])
+    return Ladder(rules, tokens, np.array(losses), float(full["tokens"].mean()), pool.has_gold)
+
+
+def choose(ladder: Ladder, tolerance: float, seed: int = 0) -> Rule:
+    tasks = np.arange(ladder.losses.shape[1])
+    folds = np.random.default_rng(seed).permutation(tasks) % FOLDS
+    picks = np.array([_lowest_safe_rung(ladder.losses[:, folds != fold], tolerance) for fold in range(FOLDS)])[folds]
+    loss, saving = delta_of(ladder.losses[picks, tasks]), ladder.full_tokens / float(ladder.tokens[picks, tasks].mean())
+    low = loss.low if ladder.has_gold else max(0.0, loss.low)
+    rule, max_samples = ladder.rules[_lowest_safe_rung(ladder.losses, tolerance)], ladder.rules[-1].max_samples
+    return rule.with_calibration(
+        Calibration(
+            rule.spec(), max_samples, tolerance, ladder.has_gold, len(tasks), saving, loss.delta, low, loss.high
+        )
+    )
+
+
+def _lowest_safe_rung(losses: Array, tolerance: float) -> int:
+    """Step down until a rung fails. One that passes below a failure passed by luck. The top rung loses nothing."""
+    failures = np.flatnonzero(losses.mean(axis=1) > tolerance + 1e-12)
+    return int(failures[-1]) + 1 if failures.size else 0
+
+
+def _check_tolerance(tolerance: object) -> None:
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 0.5:
+        raise InputError(f"tolerance={tolerance!r} must be a fraction from 0 to below 0.5: half a point is 0.005.")

@@ -1,0 +1,239 @@
+"""A pool: many independent samples of each task, from a sweep, a table or a public file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from samplemore_nb.errors import InputError
+from samplemore_nb.grading import Grader, make_grader
+from samplemore_nb.results import Results, load
+from samplemore_nb.tasks.downloads import fetch
+from samplemore_nb.tasks.tables import cell_text, read_table
+
+# Best-of-Infinity (Komiyama et al., MIT licence): 80 to 160 samples of each question.
+PUBLIC_URL = (
+    "https://raw.githubusercontent.com/jkomiyama/BoInf-code-publish/"
+    "fbcb0970b0e235e9e5d8d7f5f1a6c81fe96d259c/boinf/jsonl/"
+)
+PUBLIC_POOLS = {
+    "aime2024/Phi-4-reasoning": "4a39daba617b3dc5e164ad14e364db1f3d8b98428e039944d33fbdb58f07b2ba",
+    "aime2024/Qwen3-30B-A3B-Thinking-2507": "1d29f98407aa298ab2d818f15cd22f5f7e019c602b5ec8a4a88a753cac76aa93",
+    "aime2024/gpt-oss-20b": "a9ac750d7c302051478ee4fef317fcab14373c2ef26ee69798d9132a8f02ea31",
+    "aime2025/Phi-4-reasoning": "f36a55f8cb628285d47a573c12e7fe73baa56e19868cf1285ac13408c4ce6cb5",
+    "aime2025/Qwen3-30B-A3B-Thinking-2507": "f4e22f3dd91ec21bcf2aff9a44205e708bf22217492de817bc5f3c80f7932bbb",
+    "aime2025/gpt-oss-20b": "03d470142e018e93ad653e81cc8e895b5eb9462632bcae5bce4207dbb14786b8",
+    "gpqa_diamond/Phi-4-reasoning": "50efe65f4070696b38ac85aa2ed070202ca77b79970806ae8c3e7039166bb0c7",
+    "gpqa_diamond/Qwen3-30B-A3B-Thinking-2507": "eb86c5b012713dc4d94f0c90fae63f4562e131937b87cb494b777a764b814be6",
+    "gpqa_diamond/gpt-oss-20b": "c6fd6d61c7743553d667ba9b530a31313bfa2056a065b9839f145739b601818d",
+    "math500/Phi-4-reasoning": "24e9ac524050be13de0d8199a94d99496644e81362204a060e296c0ed60bf5e7",
+    "math500/Qwen3-30B-A3B-Thinking-2507": "d232f77d4152a2b9396d3cec39b747724eef6ec7a8d9bbe1de098b1c90797363",
+    "math500/gpt-oss-20b": "bdd01a88a65084b1a2e37d9e7d05a8542b82dbc0af81097e327062760df73944",
+}
+NOT_ANSWERS = ("", "unextractable")
+MISSING_MARKS = ("NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None")  # how programs write an empty cell
+VERDICTS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pool:
+    """`samples` has a row per sample, grouped by task: task_id, answer, completion_tokens, gold and correct.
+
+    Equivalent answers of a task have one spelling, and no answer is "". Without gold there is no `correct` column.
+    """
+
+    name: str
+    samples: pd.DataFrame
+
+    @property
+    def sizes(self) -> pd.Series[int]:
+        """How many samples each task has."""
+        return self.samples.groupby("task_id", sort=False).size()
+
+    @property
+    def draws(self) -> int:
+        """The largest `max_samples` that this pool can replay."""
+        return int(self.sizes.min())
+
+    @property
+    def has_gold(self) -> bool:
+        return "correct" in self.samples
+
+    def __repr__(self) -> str:
+        sizes = self.sizes
+        each = f"{sizes.min()}" if sizes.min() == sizes.max() else f"{sizes.min()} to {sizes.max()}"
+        gold = f"{self.samples['correct'].mean():.1%} of samples are right" if self.has_gold else "no gold"
+        tokens = self.samples["completion_tokens"].mean()
+        return f"{self.name}: {len(sizes)} tasks × {each} samples of {tokens:,.0f} tokens on average; {gold}"
+
+
+def load_pool(
+    source: Pool | Results | pd.DataFrame | str | os.PathLike[str],
+    *,
+    model: str | None = None,
+    phase: str | None = None,
+    grader: str | Grader | None = None,
+) -> Pool:
+    """Open a sweep (or its folder), a table with a row per sample, a Best-of-Infinity file, or a public pool by name.
+
+    `model` and `phase` ("reasoning" or "agent") choose where the source holds several. `grader` says which answers of
+    a table are equivalent and right; by default a `grader` column does, or else the look of each task's answers.
+    """
+    if isinstance(source, Pool):
+        return source
+    if isinstance(source, str) and source in PUBLIC_POOLS:
+        file = f"analysis_{source.replace('/', '_')}.jsonl"
+        return Pool(source, load_pool(fetch(f"pools/{file}", PUBLIC_URL + file, PUBLIC_POOLS[source])).samples)
+    name = "table"
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise InputError(f"{source} is no file, results folder or public pool ({', '.join(PUBLIC_POOLS)}).")
+        name, source = path.stem, load(path) if path.is_dir() else path
+    if isinstance(source, Results):
+        if grader is not None:
+            raise InputError("A sweep's draws are already graded. Leave out `grader`.")
+        return _from_sweep(source, model, phase)
+
+    table = read_table(source, ("task_id", "problem_num", "question_id"), ("answer", "all_answers"))
+    table = _choose(_choose(table, "model", model), "phase", phase)
+    if "gold_answer" in table and isinstance(table["answer"].iloc[0], list):
+        return Pool(name, _from_best_of_infinity(table, name))
+    return Pool(name, _from_long_table(table, name, grader))
+
+
+def _choose(rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
+    present = sorted(map(str, rows[column].unique())) if column in rows else []
+    if wanted is None and len(present) <= 1:
+        return rows
+    if wanted not in present:
+        raise InputError(f"A pool holds one {column}. Pass {column}= one of those in this source: {present}.")
+    return rows[rows[column] == wanted]
+
+
+def _from_sweep(results: Results, model: str | None, phase: str | None) -> Pool:
+    draws = results.sql(
+        "select model, phase, task_id, seed, position, coalesce(answer, '') as answer, completion_tokens, gold,"
+        " coalesce(correct, false) as correct from draws"
+        " join (select distinct on (task_id) task_id, gold from tasks) using (task_id) order by task_id, seed, position"
+    )
+    if draws.empty:
+        raise InputError(f"This sweep stored no shared draws. {top_up_advice(40)}")
+    draws = _choose(draws, "model", model)
+    draws = _choose(draws, "phase", phase or ("reasoning" if (draws["phase"] == "reasoning").any() else None))
+    # A task with short replies bought more draws. Taking the same number from every task keeps that luck out.
+    common = draws.groupby(["seed", "task_id"]).size().groupby("seed").min()
+    draws = draws[draws["position"] < draws["seed"].map(common)]
+    return Pool(draws["model"].iloc[0], draws.drop(columns=["model", "phase", "seed", "position"]))
+
+
+def top_up_advice(draws: int) -> str:
+    return (
+        f'To top a sweep up, run it again into the same folder with "fixed_{draws}" among its strategies, share=True, '
+        f"and budgets=None or a budget that fits {draws} replies."
+    )
+
+
+def _from_best_of_infinity(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Its authors compare answers as strings, and so do we, so that figures can be set beside theirs."""
+
+    def unpack() -> Iterator[tuple[Any, ...]]:
+        for row, task_id, pairs, gold in table[["task_id", "answer", "gold_answer"]].itertuples():
+            if not (pairs and isinstance(pairs, list) and all(isinstance(p, list) and len(p) == 2 for p in pairs)):
+                raise InputError(f"{name}, row {row}: all_answers must be a list of [answer, tokens] pairs.")
+            for answer, tokens in pairs:
+                answer = str(cell_text(answer))
+                yield row, task_id, "" if answer in NOT_ANSWERS else answer, tokens, gold
+
+    _refuse(table["task_id"].duplicated(), table["task_id"], name, "is on an earlier row too. Keep one model to a file")
+    columns = ["row", "task_id", "answer", "completion_tokens", "gold"]
+    samples = pd.DataFrame(unpack(), columns=columns).set_index("row")
+    correct = (samples["answer"] == samples["gold"]) & (samples["answer"] != "")
+    return samples.assign(completion_tokens=_token_counts(samples["completion_tokens"], name), correct=correct)
+
+
+def _from_long_table(table: pd.DataFrame, name: str, grader: str | Grader | None) -> pd.DataFrame:
+    def text(*names: str) -> pd.Series[str]:
+        found = next((table[each] for each in names if each in table), pd.Series("", index=table.index))
+        return found.astype(str).str.strip().rename(names[0])
+
+    if "completion_tokens" not in table and "tokens" not in table:
+        raise InputError(f"{name} needs a completion_tokens column. To count samples instead, fill it with 1.")
+    samples = pd.concat([text("task_id"), text("answer"), text("gold", "gold_answer"), text("grader")], axis=1)
+    _refuse(samples["task_id"] == "", samples["task_id"], name, "is empty. Give every row its task")
+    samples["completion_tokens"] = _token_counts(text("completion_tokens", "tokens"), name)
+    golds = set(samples["gold"].str.lower())
+    blanks = [*NOT_ANSWERS, *(mark for mark in MISSING_MARKS if mark.lower() not in golds)]
+    samples["answer"] = samples["answer"].mask(samples["answer"].isin(blanks), "")
+
+    # Gold may be written on only one row of a task.
+    gold = samples["gold"].mask(samples["gold"] == "").groupby(samples["task_id"]).transform("first").fillna("")
+    differs = (samples["gold"] != "") & (samples["gold"] != gold)
+    _refuse(differs, samples["gold"], name, "differs from the gold on an earlier row of its task. Make them agree")
+    samples["gold"] = gold
+    if (text("correct") != "").any():
+        verdicts = text("correct").str.lower().map(VERDICTS).mask(samples["answer"] == "", False)
+        _refuse(verdicts.isna(), text("correct"), name, "must be true or false")
+        samples["correct"] = verdicts.astype(bool)
+    elif (gold != "").any():
+        _refuse(gold == "", gold, name, "is missing for this task. Fill it in, or drop the column for all tasks")
+
+    samples = samples.iloc[np.argsort(pd.factorize(samples["task_id"])[0], kind="stable")]
+    return _graded(samples, name, grader).drop(columns="grader")
+
+
+def _graded(samples: pd.DataFrame, name: str, grader: str | Grader | None) -> pd.DataFrame:
+    """Give equivalent answers one spelling, as a live vote does, and check them unless the table already has."""
+    check = "correct" not in samples and bool((samples["gold"] != "").any())
+    all_answers, golds, graders = (samples[column].tolist() for column in ("answer", "gold", "grader"))
+    spellings: list[str] = []
+    correct: list[bool] = []
+    for task_id, rows in samples.groupby("task_id", sort=False).indices.items():
+        answers, gold = [all_answers[row] for row in rows], golds[rows[0]]
+        distinct = [answer for answer in dict.fromkeys(answers) if answer]
+        try:
+            judge = make_grader(grader or graders[rows[0]].lower() or _guess_grader([gold] if gold else distinct))
+            if check:
+                judge.validate(gold)
+        except InputError as error:
+            raise InputError(f"{name}, task {task_id}: {error}") from None
+        candidates: list[str] = []
+        spelling = {"": ""}
+        for answer in distinct:
+            spelling[answer] = next((known for known in candidates if judge.same(known, answer)), answer)
+            if spelling[answer] == answer:
+                candidates.append(answer)
+        right = {answer for answer in distinct if check and judge.check(answer, gold)}
+        spellings += [spelling[answer] for answer in answers]
+        correct += [answer in right for answer in answers]
+    return samples.assign(answer=spellings, **({"correct": correct} if check else {}))
+
+
+def _guess_grader(answers: list[str]) -> str:
+    if all(re.fullmatch(r"[-+$]?[\d,]*\.?\d+(/\d+)?", answer) for answer in answers):
+        return "numeric"
+    return "math" if any("\\" in answer or "^" in answer for answer in answers) else "exact"
+
+
+def _token_counts(cells: pd.Series[Any], name: str) -> pd.Series[int]:
+    # 1,234 and 1 234 can only be thousands. 1.234 could be a mean, so it is refused.
+    plain = cells.astype(str).str.replace(r"(?<=\d)[,'’\s](?=\d{3}(?!\d))", "", regex=True)
+    counts = pd.to_numeric(plain, errors="coerce")
+    bad = ~counts.between(0, 1e9) | (counts % 1 != 0)
+    _refuse(bad, cells, name, "must be a whole number of tokens, such as 1234")
+    if not counts.any():
+        raise InputError(f"{name}: every sample has 0 tokens. To count samples instead, fill completion_tokens with 1.")
+    return counts.astype("int64")
+
+
+def _refuse(bad: pd.Series[bool], cells: pd.Series[Any], name: str, problem: str) -> None:
+    if bad.any():
+        first = int(bad.to_numpy().argmax())
+        raise InputError(f"{name}, row {cells.index[first]}: {cells.name} {str(cells.iloc[first])[:60]!r} {problem}.")
