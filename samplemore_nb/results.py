@@ -9,16 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from samplemore_nb import bundled
+from samplemore_nb.errors import InputError
 from samplemore_nb.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Folder = str | os.PathLike[str]
+    from samplemore_nb.analysis.scope import Scope
+
+PathName = str | os.PathLike[str]
 
 
 class Results:
-    """A snapshot of one or more results folders. Call `load` again to see what a running sweep has added."""
+    """A snapshot of one or more results folders. Call `load` again to see what a running sweep has added.
+
+    `model` is a name from the leaderboard, and `phase` is "reasoning", "agent" or "both". They choose rows;
+    different models, phases and budgets are never pooled.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -37,9 +44,105 @@ class Results:
         """Run a DuckDB query over `runs`, `calls`, `draws`, `tasks`, `steps` and `run_details`."""
         return self.store.sql(query, params)
 
+    def leaderboard(self, model: str | None = None, phase: str | None = None) -> pd.DataFrame:
+        """A row per model, phase, strategy and budget: accuracy with its 95% interval, mean costs, and rates."""
+        from samplemore_nb.analysis.scope import select
 
-def load(*folders: Folder | Sequence[Folder] | None) -> Results:
+        return select(self._board, model, phase).reset_index(drop=True)
+
+    def deltas(
+        self,
+        model: str | None = None,
+        phase: str | None = None,
+        *,
+        baseline: str | None = None,
+        cost: str | None = None,
+        margin: float = 0.02,
+    ) -> pd.DataFrame:
+        """Each strategy minus voting at the same spend, and minus `baseline` at the same cap, with verdicts.
+
+        `baseline` is a strategy or "all"; by default, the plain vote and the single attempt. `cost` is
+        "completion_tokens", "total_tokens", "dollars" or "seconds". `margin` is the gap that counts as equivalent.
+        """
+        from samplemore_nb.analysis.deltas import deltas
+
+        return deltas(self.scopes(model, phase), baseline, cost, margin)
+
+    def audit(self, model: str | None = None, phase: str | None = None) -> pd.DataFrame:
+        """A row per sign that a comparison is unsound, such as heavy truncation or a budget too small."""
+        from samplemore_nb.analysis.audit import audit_table
+
+        return audit_table(self.scopes(model, phase))
+
+    def spending(self) -> pd.DataFrame:
+        """Completion tokens per model: charged to runs, paid for, saved by sharing, and paid for but unused."""
+        from samplemore_nb.analysis.spending import spending
+
+        return spending(self.store)
+
+    def summary(self) -> str:
+        """The leaderboard, the verdict and the bill as plain text."""
+        from samplemore_nb.analysis.summary import summary
+
+        return summary(self.scopes(), self.spending())
+
+    def report(self, path: PathName = "report.html", model: str | None = None, phase: str | None = None) -> Path:
+        """Write one HTML file that works offline, and return its path."""
+        from samplemore_nb.views.report import report_html
+
+        return _write(path, report_html(self.store, self.scopes(model, phase)), "utf-8")
+
+    def to_csv(self, path: PathName, table: pd.DataFrame | None = None) -> Path:
+        """Write the leaderboard, or any table, so that no text in it can become a spreadsheet formula."""
+        from samplemore_nb.analysis.leaderboard import spreadsheet_csv
+
+        return _write(path, spreadsheet_csv(self.leaderboard() if table is None else table), "utf-8-sig")
+
+    def scopes(self, model: str | None = None, phase: str | None = None) -> list[Scope]:
+        """One scope for each model and phase. Charts take a scope."""
+        from samplemore_nb.analysis.scope import select
+
+        chosen = select(self._board, model, phase).index
+        return [scope for scope in self._scopes if scope.board.index[0] in chosen]
+
+    @cached_property
+    def _board(self) -> pd.DataFrame:
+        from samplemore_nb.analysis.leaderboard import leaderboard
+
+        return leaderboard(self.store)
+
+    @cached_property
+    def _scopes(self) -> list[Scope]:
+        from samplemore_nb.analysis.scope import split
+
+        return split(self.store, self._board)
+
+    def __repr__(self) -> str:
+        [(runs,)] = self.store.rows("select count(*) from runs")
+        return f"<Results of {runs:,} runs in {', '.join(folder.name for folder in self.store.folders)}>"
+
+    def _repr_html_(self) -> str:
+        from samplemore_nb.views.markup import overview_html
+
+        return overview_html(self.scopes())
+
+
+def load(*folders: PathName | Sequence[PathName] | None) -> Results:
     """Open results folders, also while a sweep is writing. With no folder, open the recorded study."""
     groups = [[each] if isinstance(each, str | os.PathLike) else each for each in folders if each is not None]
-    paths = [Path(folder).expanduser() for group in groups for folder in group]
+    paths = [Path(folder) for group in groups for folder in group]
+    if not paths and any(each is not None for each in folders):
+        raise InputError("The list of results folders is empty. Name a folder, or call load() for the recorded study.")
     return Results(Store(paths or [bundled.STUDY]))
+
+
+def _write(path: PathName, text: str, encoding: str) -> Path:
+    file = Path(path).expanduser()
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding=encoding, errors="replace", newline="")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {file}: {error.strerror}. Give the name of a file that you may write."
+        ) from error
+    return file

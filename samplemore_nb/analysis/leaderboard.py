@@ -1,0 +1,65 @@
+"""One row per model, phase, strategy and budget. Errors are counted, and are in no other column."""
+
+import re
+
+import pandas as pd
+
+from samplemore_nb.analysis.statistics import wilson_interval
+from samplemore_nb.store import Store
+
+_QUERY = """
+with scores as (
+    select model, phase, strategy, budget, avg(correct::int) as score
+    from runs where status = 'ok' group by model, phase, strategy, budget, task_id
+), accuracies as (
+    select model, phase, strategy, budget, avg(score) as accuracy, var_pop(score) as variance, count(*) as tasks
+    from scores group by all
+), usage as (
+    select model, phase, strategy, budget, family, status = 'ok' as ok, count(*) as runs,
+        avg(completion_tokens) as completion_tokens, avg(prompt_tokens) as prompt_tokens,
+        avg(dollars) as dollars, avg(seconds) as seconds, avg(samples) as samples, avg(tool_calls) as tool_calls,
+        max(call_cap) as call_cap, sum(cut_calls) / nullif(sum(calls), 0) as truncation_rate,
+        1 - count(answer) / count(*) as no_answer_rate, sum(overshoots)::bigint as overshoots
+    from runs group by all
+), counts as (
+    select model, phase, strategy, budget, family, sum(runs)::bigint as runs, sum(if(ok, 0, runs))::bigint as errors
+    from usage group by all
+)
+select c.model, c.phase, c.strategy, c.budget, accuracy, variance,
+    completion_tokens, completion_tokens / c.budget as budget_used, samples, call_cap, truncation_rate, no_answer_rate,
+    errors / c.runs as error_rate, coalesce(overshoots, 0) as overshoots, tool_calls,
+    prompt_tokens, completion_tokens + prompt_tokens as total_tokens, dollars, seconds,
+    coalesce(tasks, 0) as tasks, c.runs, errors, c.family
+from counts c
+left join accuracies a on (a.model, a.phase, a.strategy, a.budget) is not distinct from (c.model, c.phase, c.strategy, c.budget)
+left join usage u on ok and (u.model, u.phase, u.strategy, u.budget) is not distinct from (c.model, c.phase, c.strategy, c.budget)
+order by c.model, c.phase desc, c.budget desc nulls first, round(accuracy, 9) desc, completion_tokens, c.strategy
+"""
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def leaderboard(store: Store) -> pd.DataFrame:
+    """Accuracy is the mean over tasks, with its 95% interval in `low` and `high`. Costs are means per run."""
+    board = store.sql(_QUERY).astype({"budget": "Int64", "call_cap": "Int64"})
+    low, high = wilson_interval(board["accuracy"], board.pop("variance"), board["tasks"])
+    board.insert(5, "low", low)
+    board.insert(6, "high", high)
+    return board
+
+
+def efficient(board: pd.DataFrame, cost: str) -> pd.DataFrame:
+    """The rows, cheapest first, that no row beats or matches in accuracy at a lower or equal cost."""
+    ranked = board.dropna(subset=[cost, "accuracy"]).sort_values([cost, "accuracy"], ascending=[True, False])
+    return ranked[ranked["accuracy"] > ranked["accuracy"].cummax().shift(fill_value=-1) + 1e-9]
+
+
+def spreadsheet_csv(table: pd.DataFrame) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+
+    def as_text(value: object) -> object:
+        risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+        return f"'{value}" if risky else value
+
+    safe = table.astype(object).map(as_text).rename(columns=as_text)
+    return safe.to_csv(index=False, lineterminator="\r\n")

@@ -1,0 +1,101 @@
+"""Headlines and tables as HTML, for the report and for notebooks. Templates escape all text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from samplemore_nb.analysis.headline import headline
+from samplemore_nb.analysis.scope import Scope
+from samplemore_nb.analysis.summary import NO_RUNS
+from samplemore_nb.analysis.wording import accuracy_text, budget_label, count, delta_text, points
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("samplemore_nb.views"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """`name` is the value to sort by. `show` is a format for that value, or a function of the whole row."""
+
+    name: str
+    title: str
+    show: str | Callable[[Any], str] = "{}"
+    hint: str = ""
+
+    @property
+    def is_text(self) -> bool:
+        return self.show == "{}"
+
+    def text(self, row: Any) -> str:
+        if callable(self.show):
+            return self.show(row)
+        value = getattr(row, self.name)
+        return "–" if pd.isna(value) else self.show.format(value)
+
+    def order(self, row: Any) -> Any:
+        value = getattr(row, self.name)
+        return "" if pd.isna(value) else round(float(value), 9)
+
+
+_STRATEGY = Column("strategy", "strategy")
+_BUDGET = Column("budget", "budget", lambda row: budget_label(row.budget), "the most completion tokens a run may use")
+LEADERBOARD = [
+    _STRATEGY,
+    _BUDGET,
+    Column("accuracy", "accuracy [95%]", accuracy_text, "mean over tasks, and its task-clustered interval"),
+    Column("completion_tokens", "tokens spent", "{:,.0f}", "mean completion tokens per run"),
+    Column("budget_used", "of budget", "{:.0%}", "tokens spent over the budget"),
+    Column("samples", "samples", "{:.1f}", "mean per run"),
+    Column("call_cap", "call cap", "{:,}", "the most tokens that the first call could use"),
+    Column("truncation_rate", "calls cut", "{:.0%}", "a run that spends its whole budget ends in one cut-off call"),
+    Column("no_answer_rate", "no answer", "{:.0%}", "scored wrong"),
+    Column("error_rate", "errors", "{:.1%}", "runs that failed outside the model; never scored"),
+    Column("overshoots", "over cap", "{:,}", "calls in which the server passed the cap"),
+    Column("tool_calls", "tool calls", "{:.1f}", "mean per run"),
+    Column("total_tokens", "total tokens", "{:,.0f}", "prompt and completion, mean per run"),
+    Column("dollars", "dollars", "${:.6f}", "mean per run"),
+    Column("seconds", "seconds", "{:,.1f}", "model time, mean per run"),
+    Column("runs", "runs", "{:,}"),
+]
+DELTAS = [
+    _STRATEGY,
+    _BUDGET,
+    Column("against", "against"),
+    Column("delta", "delta [95%]", lambda row: "–" if pd.isna(row.delta) else delta_text(row)),
+    Column("p_holm", "Holm p", lambda row: "–" if pd.isna(row.p_holm) else _p_text(row.p_holm)),
+    Column("tasks", "tasks", "{:,}"),
+    Column("left_out", "left out", lambda row: _left_out_text(row), "and the range in which they could put the delta"),
+    Column("words", "verdict"),
+]
+
+
+def _p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _left_out_text(row: Any) -> str:
+    if pd.isna(row.left_out):
+        return "–"
+    return f"{row.left_out:,} ({points(row.worst)} to {points(row.best)})" if row.left_out else "0"
+
+
+def filled(columns: list[Column], table: pd.DataFrame) -> list[Column]:
+    return [column for column in columns if table[column.name].notna().any() or column is _BUDGET]
+
+
+def overview_html(scopes: list[Scope]) -> str:
+    """What a notebook shows for `results`: each scope's headline and a compact leaderboard."""
+    compact = {"strategy", "budget", "accuracy", "completion_tokens", "samples", "error_rate", "dollars", "runs"}
+    columns = [column for column in LEADERBOARD if column.name in compact]
+    return TEMPLATES.get_template("overview.html").render(scopes=scopes, columns=columns)
+
+
+TEMPLATES.globals |= {"headline": headline, "filled": filled, "count": count, "points": points, "NO_RUNS": NO_RUNS}

@@ -1,0 +1,136 @@
+"""One HTML file that holds its own scripts, charts and transcripts."""
+
+from __future__ import annotations
+
+import base64
+import pprint
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import vl_convert
+
+from samplemore_nb.analysis.audit import audit
+from samplemore_nb.analysis.deltas import CURVE, default_baselines, deltas
+from samplemore_nb.analysis.leaderboard import spreadsheet_csv
+from samplemore_nb.analysis.scope import COSTS, Scope
+from samplemore_nb.analysis.spending import spending, spending_text
+from samplemore_nb.analysis.wording import budget_label
+from samplemore_nb.store import Store
+from samplemore_nb.views import charts, theme
+from samplemore_nb.views.explorer import static_explorer
+from samplemore_nb.views.markup import DELTAS, LEADERBOARD, TEMPLATES
+
+TRANSCRIPT_BYTES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Vega-Lite specifications that the reader switches between, by label. `shown` is the first on screen."""
+
+    choice: str
+    specs: dict[str, Any]
+    shown: str | None
+
+
+def report_html(store: Store, scopes: list[Scope]) -> str:
+    theme.enable()
+    bill = spending(store)
+    bill = bill[bill["model"].isin([scope.model for scope in scopes])]
+    sections = [_section(scope) for scope in scopes]
+    return TEMPLATES.get_template("report.html").render(
+        sections=sections,
+        models=list(dict.fromkeys(scope.model for scope in scopes)),
+        phases=list(dict.fromkeys(scope.phase for scope in scopes)),
+        runs=sum(int(scope.board["runs"].sum()) for scope in scopes),
+        colours=theme.strategy_colours(scopes[0].all_strategies if scopes else ()),
+        spending=spending_text(bill),
+        sweeps=[_describe(sweep) for sweep in store.sweeps],
+        explorer=static_explorer(store, max_bytes=TRANSCRIPT_BYTES) if scopes else "",
+        vega=vl_convert.javascript_bundle(),
+        written=_date(datetime.now(UTC).timestamp()),
+        LEADERBOARD=LEADERBOARD,
+        DELTAS=DELTAS,
+    )
+
+
+def _section(scope: Scope) -> dict[str, Any]:
+    table = deltas([scope])
+    against = [
+        f"voting, same {COSTS[row.cost]}" if row.baseline == CURVE else f"{row.baseline}, same cap"  # type: ignore[index]
+        for row in table.itertuples()
+    ]
+    with alt.utils.schemapi.debug_mode(False):  # checking each part against the schema would take most of the time
+        figures = _figures(scope)
+    return {
+        "scope": scope,
+        "figures": figures,
+        "deltas": table.assign(against=against),
+        "audit": audit(scope),
+        "categories": scope.sql("select category, count(distinct task_id) from runs group by all order by 2 desc, 1"),
+        "budgets": ", ".join(str(budget or "none") for budget in scope.budgets),
+        "downloads": {"leaderboard": _download(scope.board), "deltas": _download(table)},
+    }
+
+
+def _figures(scope: Scope) -> dict[str, Figure]:
+    costs = [cost for cost in COSTS if cost != "dollars" or scope.priced]
+    spends = [cost for cost in costs if cost in ("completion_tokens", "dollars")]
+    figures = {
+        "spend": _figure("Spend", {COSTS[cost]: charts.spend_deltas(scope, cost) for cost in spends}),
+        "cap": _figure("Baseline", {name: charts.cap_deltas(scope, name) for name in default_baselines(scope)}),
+        "curves": _figure("Cost", {COSTS.get(x, x): charts.budget_curves(scope, x) for x in [*costs, "budget"]}),
+        "pass_rates": _figure("", {"": charts.pass_rates(scope)}),
+    }
+    for chart in (charts.accuracy, charts.categories, charts.flips, charts.confidence, charts.stop_points):
+        by_budget = {budget_label(budget): chart(scope, budget) for budget in scope.budgets}
+        figures[chart.__name__] = _figure("Budget", by_budget, shown=-1)
+    return figures
+
+
+def _figure(choice: str, variants: dict[str, Any], shown: int = 0) -> Figure:
+    specs = {label: chart.to_dict(validate=False) for label, chart in variants.items() if chart is not None}
+    return Figure(choice, specs, list(specs)[shown] if specs else None)
+
+
+def _download(table: pd.DataFrame) -> str:
+    return "data:text/csv;base64," + base64.b64encode(spreadsheet_csv(table).encode("utf-8-sig", "replace")).decode()
+
+
+def _describe(sweep: dict[str, Any]) -> dict[str, Any]:
+    """What a manifest says about a sweep's settings, and how to run it again."""
+    models = [
+        f"{each['model']} ({_settings({**each['settings'], 'revision': each['revision']})})" for each in sweep["models"]
+    ]
+    strategies = [
+        f"{each['strategy']} ({_settings(each['params'])})".removesuffix(" ()") for each in sweep["strategies"]
+    ]
+    sampling = ("seeds", "temperature", "allocation", "share", "max_call_tokens")
+    arguments = [
+        f"    {name}={pprint.pformat(value, width=88, compact=True, sort_dicts=False)},".replace("\n", "\n        ")
+        for name, value in sweep["arguments"].items()
+        if value is not None or name == "budgets"
+    ]
+    return {
+        "date": _date(sweep["started_at"]),
+        "planned_runs": sweep["planned_runs"],
+        "facts": {
+            "Models": "; ".join(models),
+            "Strategies": "; ".join(strategies),
+            "Budgets": ", ".join(str(budget or "none") for budget in sweep["budgets"]),
+            "Settings": _settings({name: sweep[name] for name in sampling}),
+            "Versions": ", ".join(f"{name} {version}" for name, version in sweep["versions"].items()),
+        },
+        "command": sweep["command"],
+        "call": "\n".join(["import samplemore_nb as sm", "", "sm.sweep(", *arguments, ")"]),
+    }
+
+
+def _settings(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+
+
+def _date(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).date().isoformat()

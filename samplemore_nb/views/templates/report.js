@@ -1,0 +1,68 @@
+// Draws each figure at its own width, and wires up the filters, sorting and saving.
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+function setUpFigure(figure) {
+  const specs = new Map(JSON.parse(figure.querySelector("script").textContent));
+  const target = figure.querySelector(".chart");
+  const choices = all("button[data-choice]", figure);
+  let shown = figure.dataset.shown, width = 0, drawing = Promise.resolve();
+
+  function draw() {
+    const label = shown, spec = { ...specs.get(label), width };
+    choices.forEach((button) => button.setAttribute("aria-pressed", button.dataset.choice === label));
+    delete figure.dataset.drawn;
+    drawing = drawing.then(async (previous) => {
+      previous?.finalize();
+      const result = await vegaEmbed(target, spec, { renderer: "svg", actions: false });
+      figure.dataset.drawn = label;
+      return result;
+    });
+  }
+
+  new ResizeObserver(() => {
+    if (figure.clientWidth && figure.clientWidth !== width) {
+      width = figure.clientWidth;
+      draw();
+    }
+  }).observe(figure);
+  for (const button of choices) {
+    button.onclick = () => {
+      shown = button.dataset.choice;
+      draw();
+    };
+  }
+  for (const button of all("button[data-format]", figure)) {
+    button.onclick = async () => {
+      const format = button.dataset.format, link = document.createElement("a");
+      link.href = await (await drawing).view.toImageURL(format, format === "png" ? 3 : 1);
+      link.download = `${figure.dataset.name}.${format}`;
+      link.click();
+    };
+  }
+}
+
+function sortBy(heading) {
+  const column = heading.cellIndex, body = heading.closest("table").tBodies[0];
+  const isText = heading.classList.contains("sm-text");
+  const ascending = heading.ariaSort ? heading.ariaSort === "descending" : isText;
+  all("th", heading.parentNode).forEach((other) => other.removeAttribute("aria-sort"));
+  heading.ariaSort = ascending ? "ascending" : "descending";
+  const keyOf = (row) => (isText ? row.cells[column].textContent : row.cells[column].dataset.order);
+  const compare = (a, b) => (isText ? a.localeCompare(b, "en", { numeric: true }) : a - b) * (ascending ? 1 : -1);
+  const emptyLast = (a, b) => (a === "") - (b === "");
+  body.append(...[...body.rows].sort((a, b) => emptyLast(keyOf(a), keyOf(b)) || compare(keyOf(a), keyOf(b))));
+}
+
+function filter() {
+  for (const part of all("[data-model][data-phase]")) {
+    part.hidden = all("nav select").some(({ name, value }) => value && part.dataset[name] !== value);
+  }
+  for (const link of all("nav a[data-part]")) {
+    link.hash = document.querySelector(`section:not([hidden]) h3[id^="${link.dataset.part}-"]`)?.id ?? "";
+  }
+}
+
+all("figure[data-shown]").forEach(setUpFigure);
+all(".sm-table th button").forEach((button) => (button.onclick = () => sortBy(button.parentNode)));
+all("nav select").forEach((select) => (select.onchange = filter));
+filter();
