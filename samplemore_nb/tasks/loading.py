@@ -1,20 +1,50 @@
 """From whatever names some tasks to a checked list of them."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from samplemore_nb import bundled
 from samplemore_nb.errors import InputError
-from samplemore_nb.tasks.generators import generate_tasks
-from samplemore_nb.tasks.task import Task, digest
+from samplemore_nb.grading import Grader, make_grader
+from samplemore_nb.tasks.benchmarks import BENCHMARKS, load_benchmark
+from samplemore_nb.tasks.generators import CATEGORIES, generate_tasks
+from samplemore_nb.tasks.records import Placed, read_tasks
+from samplemore_nb.tasks.tables import cell_text
+from samplemore_nb.tasks.task import Task, automatic_id, digest
+from samplemore_nb.tasks.tools import tools_for
+
+SUITES = ("builtin", *CATEGORIES, *BENCHMARKS)
 
 
 def load_tasks(source: Any, *, limit: int | None = None, categories: str | Sequence[str] | None = None) -> list[Task]:
-    if isinstance(source, Mapping):
-        spec = dict(source)
-        tasks = generate_tasks(spec.pop("generate"), spec.pop("count"), **spec)
-    else:
-        tasks = [task if isinstance(task, Task) else Task(**task) for task in source]
-    return select_tasks(tasks, limit, categories)
+    """Load and check tasks.
+
+    `source` is a name in SUITES, a file or folder, a DataFrame, a generator spec such as
+    {"generate": "math", "count": 60, "difficulty": [1, 2], "seed": 0}, or a list of these, of Tasks or of dicts.
+    """
+    placed = _gather(source)
+    if not placed:
+        raise InputError("There are no tasks. Pass at least one.")
+    places: dict[str, str] = {}
+    for where, task in placed:
+        if task.id in places:
+            repeated = "prompt" if task.id.startswith("auto-") else f"id {task.id!r}"
+            raise InputError(f"{where}: the {repeated} repeats {places[task.id]}. Remove one, or give each its own id.")
+        places[task.id] = where
+    # Other categories are not checked: a machine with no sandbox can still run the math of a mixed suite.
+    tasks = select_tasks([task for _, task in placed], None, categories)
+    graders: dict[tuple[Any, str], Grader] = {}
+    for task in tasks:
+        try:
+            _check(task, graders)
+        except InputError as error:
+            raise InputError(f"{places[task.id]}: {error}") from None
+    return select_tasks(tasks, limit)
 
 
 def select_tasks(
@@ -33,3 +63,66 @@ def select_tasks(
     if type(limit) is not int or limit < 1:
         raise InputError(f"limit must be a whole number of at least 1, or None for every task, not {limit!r}.")
     return sorted(tasks, key=lambda task: digest(task.id))[:limit]
+
+
+def _check(task: Task, graders: dict[tuple[Any, str], Grader]) -> None:
+    if not task.prompt.strip():
+        raise InputError("the prompt is empty. Fill it in, or remove the task.")
+    key = (task.grader if isinstance(task.grader, str) else id(task.grader), repr(task.grader_params))
+    if key not in graders:
+        graders[key] = make_grader(task.grader, task.grader_params)
+    graders[key].validate(task.answer)
+    tools_for(task)
+
+
+def _gather(source: Any) -> list[Placed]:
+    if isinstance(source, Task):
+        return [_given(source)]
+    if isinstance(source, str) and source.lower() in SUITES:
+        return _suite(source.lower())
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not source or not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a very long name)
+            close = difflib.get_close_matches(str(source), SUITES, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"The suites are {', '.join(SUITES)}."
+            raise InputError(f"There is no file, folder or suite called {str(source)[:200]!r}. {advice}")
+        return read_tasks(path)
+    if isinstance(source, Mapping):
+        return read_tasks([source]) if _is_record(source) else _generated(source)
+    if isinstance(source, Iterable) and not hasattr(source, "columns"):
+        groups = itertools.groupby(source, _is_record)
+        parts = (part for rows, run in groups for part in ([read_tasks(list(run))] if rows else map(_gather, run)))
+        return list(itertools.chain.from_iterable(parts))
+    return read_tasks(source)
+
+
+def _is_record(item: object) -> bool:
+    return isinstance(item, Mapping) and "generate" not in item
+
+
+def _given(task: Task) -> Placed:
+    """A Task made by hand, whose id may be missing and whose answer may be a number."""
+    fields = {name: cell_text(getattr(task, name)) for name in ("id", "prompt", "answer", "category")}
+    where = f"task {str(task.id or task.prompt)[:60]!r}"
+    if not all(isinstance(text, str) for text in fields.values()):
+        raise InputError(f"{where}: its id, prompt, answer and category must each be text or a number.")
+    if not isinstance(task.grader_params, Mapping) or not isinstance(task.metadata, Mapping):
+        raise InputError(f"{where}: its grader_params and metadata must be dicts.")
+    fields["id"] = fields["id"] or automatic_id(fields["prompt"])
+    return where, task if all(getattr(task, name) is text for name, text in fields.items()) else replace(task, **fields)
+
+
+def _suite(name: str) -> list[Placed]:
+    if name in BENCHMARKS:
+        return [(f"{name}, task {task.id}", task) for task in load_benchmark(name)]
+    categories = CATEGORIES if name == "builtin" else [name]
+    return [task for category in categories for task in read_tasks(bundled.TASKS / f"{category}.json")]
+
+
+def _generated(spec: Mapping[str, Any]) -> list[Placed]:
+    if "count" not in spec or spec.keys() - {"generate", "count", "difficulty", "seed"}:
+        raise InputError(
+            f"A generator spec has generate and count, and may have difficulty and seed; got {dict(spec)}."
+        )
+    options = {key: spec[key] for key in ("difficulty", "seed") if key in spec}
+    return [(f"task {task.id!r}", task) for task in generate_tasks(spec["generate"], spec["count"], **options)]

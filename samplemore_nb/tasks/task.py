@@ -17,7 +17,7 @@ class Task:
     """One question and how to grade it.
 
     `prompt` is the question alone: a sweep adds how to reason and how to state the answer. Everything secret
-    (the gold, a pattern, hidden tests) is in `answer`, since strategies can see the other fields' effects.
+    (the gold, a pattern, hidden tests) is in `answer`; `grader_params` and the tools' data hold nothing secret.
     """
 
     id: str
@@ -33,3 +33,8 @@ class Task:
 def digest(text: str) -> str:
     """A short hash that is the same in every process, unlike `hash`."""
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
+
+
+def automatic_id(prompt: str) -> str:
+    """The id of a task that came without one. Unlike a row number, it survives inserted rows."""
+    return f"auto-{digest(prompt)}"

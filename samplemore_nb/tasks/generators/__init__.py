@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from samplemore_nb.errors import InputError
-from samplemore_nb.tasks.generators import calculations, logic, lookups, word_problems
+from samplemore_nb.tasks.generators import calculations, logic, lookups, programs, word_problems
 from samplemore_nb.tasks.generators.template import Templates
 from samplemore_nb.tasks.task import Task
 
 CATEGORIES: dict[str, Templates] = {
     "math": word_problems.TEMPLATES,
     "logic": logic.TEMPLATES,
+    "code": programs.TEMPLATES,
     "file_tools": lookups.FILE_TEMPLATES,
     "json_tools": lookups.JSON_TEMPLATES,
     "calc_tools": calculations.TEMPLATES,
