@@ -71,6 +71,8 @@ def _closed(prelude: str) -> str:
 def _sources(prelude: str, program: str) -> list[str]:
     if is_body(program):
         return [f"{prelude.rstrip()}\n{textwrap.indent(program, '    ')}"]
+    if program.startswith((" ", "\t")):  # a body, and then helpers
+        return [f"{prelude.rstrip()}\n{program}"]
     return [_closed(prelude), program]
 
 

@@ -26,7 +26,7 @@ _LABEL = re.compile(
         (?P<tag>>)
       | [*_"'`} ]{0,6}(?:\([^()\n]{0,40}\)[* ]{0,3})?(?:[:：=→]|[-–—](?=\ ))
       | (?:\ (?:to|for)\ [^\n.:]{1,80}?)?[*_,]{0,3}\ (?:(?:here|now|then|therefore|thus|still),?\ )?
-        (?P<verb>is|are|(?:would|should|will|must)\ be|remains|becomes|equals|comes\ (?:out\ )?to)\b
+        (?P<verb>is|are|(?:would|should|will|must)\ be|remains|becomes|equals|comes\ (?:out\ )?to)(?:\b|(?=n['’]t))
         (?:,?\ (?:therefore|thus|then|now|still|indeed|actually|simply|clearly|definitely)\b,?)?[*_ ]{0,4}:?
       | (?P<heading>[*_ ]{0,4}(?=\r?\n))
     )""",
@@ -37,18 +37,23 @@ _NOT_OWN = re.compile(
     r"(?:\b(?:previous|earlier|original|initial|first|old|prior|draft|incorrect|wrong|proposed|your|their|\d's)"
     r"(?: final)?[ *_]+|\b(?:if|whether|suppose|assume|assuming|unless|think)(?: that)?(?<!I think)(?<!I think that)"
     r" (?:the|my|our) (?:final )?|\b(?:said|wrote|gave|ended with|concluded|stated|claimed)[:,]? [\"“'*]+(?:the |final )*"
-    r"|</|[a-z])$",
+    r"|\bto (?:get|find|calculate|compute|determine|obtain) (?:the|our) (?:final )?|</|[a-z]-?)$",
+    re.I,
+)
+_DISOWNED_BOX = re.compile(
+    r"\b(?:not|instead of|rather than|(?:earlier|previously|at first),? I (?:got|had|said|wrote)"
+    r"|(?:previous|earlier|original|initial|wrong|incorrect) answer(?: was| of|:|,)?) [$\\(*]*$",
     re.I,
 )
 _VERDICT = re.compile(r"[ *_]*(?:(?:in)?correct|right|wrong|unchanged|the same|reasonable|consistent|based)\b", re.I)
-_DENIAL = re.compile(r"[ *_]*not\b[*_]*", re.I)
+_DENIAL = re.compile(r"(?:[ *_]*not|n['’]t)\b[*_]*", re.I)
 _PLACEHOLDER = re.compile(
     r"</?(?:(?:your|the|final)[ _])*(?:number|answer|letter|expression|value|result|integer|b|strong)(?: here)?>"
     r"|\[(?:(?:your|the|final|insert) )*(?:number|answer|letter)(?: here)?\]|<\|\w+\|>|</s>",
     re.I,
 )
-_LEAD_IN = re.compile(r"(?:[\s*_#>:]|```\w*(?=\r?\n)|\\\[|\$\$|as follows\b)*")
-_JSON_VALUE = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(\[[^\]]*\]|[^,}\n"']+)(?=[,}\n]))""")
+_LEAD_IN = re.compile(r"(?:\n> |[\s*_#:]|```\w*(?=\r?\n)|\\\[|\$\$|as follows\b)*")
+_JSON_VALUE = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(\[[^\]]*\]|(?:[^,}\n"']|,(?=\d))++)(?=[,}\n]))""")
 _CLOSED = re.compile(r".*(?:[.!?][*_]*\s|, (?:because|since|as|which)\b)")
 _BOX = re.compile(r"(?:boxed|\\fbox) *(?:\{|(?<= )([^\s$]+)(?=[\s$]))", re.I)
 _BRACE = re.compile(r"\\.|[{}]")
@@ -60,7 +65,7 @@ _HASHES = re.compile(r"#### *(-?\$?\d[\d,./]*(?<!\.)(?: ?[a-z%]+)?)[ \r]*(?:\n|\
 _RETRACTION = re.compile(
     r"\b(?:(?<!if )(?:that|this|which)(?: answer)?(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
     r"|(?<!if )I (?:made an? (?:mistake|error)|was wrong|forgot|miscounted|misread|miscalculated)|scratch that"
-    r"|wait[,.!]* no\b|no[,.!]* wait|correction:|(?=actually,? it(?:['’]s| is| should be) ))",
+    r"|wait[,.!]* no\b|no[,.!]* wait|correction:|oops\b|(?=I meant? \W?\d|actually,? it(?:['’]s| is| should be) ))",
     re.I,
 )
 REFUSAL = re.compile(
@@ -70,7 +75,9 @@ REFUSAL = re.compile(
     r"|(?:do not|don['’]t) know|not sure|unsure|need more (?:information|details)|none of the (?:options|above|choices))",
     re.I,
 )
-_SENTENCE_END = re.compile(r"\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!Mr\.|Ms\.|Dr\.|St\.|Mt\.|Jr\.|vs\.)(?<!Mrs\.) +(?![a-z])")
+_SENTENCE_END = re.compile(
+    r"\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!Rs\.|Mr\.|Ms\.|Dr\.|St\.|Mt\.|Jr\.|vs\.)(?<!Mrs\.) +(?![a-z])"
+)
 _ASIDE = re.compile(
     r"[\W_]*(?:check|double.check|verif|to (?:check|verify)|note\b|let me know|(?:I )?hope|feel free|if you|confidence)",
     re.I,
@@ -103,7 +110,8 @@ def find_answer(text: str, truncated: bool, read: Reader, conclude: Reader) -> s
             break
     if truncated:
         return None
-    return conclude(_PLACEHOLDER.sub("", _closing(text))) or None
+    answer = conclude(_PLACEHOLDER.sub("", _closing(text)))
+    return answer if answer and answer not in denied else None
 
 
 def visible(text: str) -> str:
@@ -164,7 +172,7 @@ def _labelled(text: str, start: int, truncated: bool) -> Statement | None:
     if not label or _disowned(before) or (label["heading"] is not None and not _HEADING.search(before)):
         return None
     rest = text[label.end() : label.end() + MAX_ANSWER]
-    if label["tag"] and (length := rest.lower().find("</answer>")) >= 0:
+    if label["tag"] and (length := rest.lower().find("</a")) >= 0:
         return Statement(rest[:length].strip(), label.end() + length)
     if label["tag"] and not before.endswith("<"):
         return None
@@ -188,12 +196,12 @@ def _first_line(rest: str, end: int, cut: bool, denied: bool, opens_reply: bool)
     if cut and not newline:
         closed = _CLOSED.match(line)
         return Statement((closed[0] if closed else line).strip(), end, bool(closed), denied)
-    return Statement(line.strip(), end, denied=denied)
+    return Statement(line.strip(), end, denied=denied) if line.strip("\"'”*. \r") else None
 
 
 def _skip_lead_in(text: str) -> str:
     lead_in = _LEAD_IN.match(text)
-    return text[len(lead_in[0].rstrip("*_#>")) :] if lead_in else text  # marks that touch the answer are the reader's
+    return text[len(lead_in[0].rstrip("*_#")) :] if lead_in else text  # marks that touch the answer are the reader's
 
 
 def _disowned(before: str) -> bool:
@@ -206,7 +214,9 @@ def _boxes(text: str, start: int, truncated: bool) -> Statement | None:
     box = _box(text, start)
     if not box or not box.complete:
         return box if truncated else None
-    span = box.span
+    span, before = box.span, text[max(0, start - 40) : start]
+    if _DISOWNED_BOX.search(before):
+        return None
     for _ in range(20):
         start = text.rfind("boxed", max(0, (later := start) - MAX_ANSWER), later)
         earlier = _box(text, start) if start >= 0 else None

@@ -90,6 +90,17 @@ class Guard(ast.NodeTransformer):
         return ast.Call(ast.Name("__honest__", ast.Load()), [node], [])
 
 
+def names_for_tests(defined: dict[str, object], entry_point: str | None, mentioned: set[str]) -> dict[str, object]:
+    """A copy, so that the tests' `check` does not replace a helper of that name.
+
+    The program may replace a built-in only if that is what is being tested, as when a task asks for `sum`.
+    """
+    names = {name: value for name, value in defined.items() if name not in BUILTINS or name == entry_point}
+    if not entry_point and not mentioned & names.keys():
+        names = dict(defined)
+    return names | {"__name__": "__main__", "__builtins__": BUILTINS, "__honest__": honest}
+
+
 def describe(value: object) -> str:
     """Equal values get equal descriptions, whatever their order, address or rounding error."""
     if isinstance(value, dict):
@@ -116,7 +127,9 @@ def behaviour(examples: list[str], names: dict[str, object]) -> str:
 
 def main() -> None:
     job = json.loads(sys.stdin.buffer.read())
-    tests = compile(ast.fix_missing_locations(Guard().visit(ast.parse(job.get("tests", "")))), "tests", "exec")
+    tree = ast.parse(job.get("tests", ""))
+    mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    tests = compile(ast.fix_missing_locations(Guard().visit(tree)), "tests", "exec")
     limit(job["seconds"], job["isolated"])
     sys.path += job["packages"]
     random.seed(0)
@@ -129,10 +142,7 @@ def main() -> None:
         for source in job["sources"]:
             execute(source, program.__dict__)
         restore(BUILTINS)
-        # The tests get a copy, so that their own `check` does not replace a helper of that name.
-        entry_point = job.get("entry_point")
-        names = {k: v for k, v in vars(program).items() if k not in BUILTINS or entry_point in (k, None)}
-        names |= {"__name__": "__main__", "__builtins__": BUILTINS, "__honest__": honest}
+        names = names_for_tests(vars(program), job.get("entry_point"), mentioned)
         execute(tests, names)
         result = behaviour(job["examples"], names) if "examples" in job else "passed"
         write(report, (job["token"] + result).encode())

@@ -41,6 +41,7 @@ _REWRITES = [
         (r"π|(?<![\\A-Za-z])pi\b", r"\\pi "),
         (r"\\[dt]frac", r"\\frac"),
         (r"\*\*(?=\d)", "^"),
+        (r"(?:(?<=[\d}]) ?[ck]m|\\[;, ][ck]?m)(?:\^\{?[23]\}?)?$", ""),
     ]
 ]
 _SYMBOLS = str.maketrans(
@@ -75,10 +76,14 @@ def _conclude(closing: str) -> str | None:
 
 
 def _read_sentence(sentence: str) -> str | None:
-    if formulas := _formulas(sentence):
+    if formulas := _formulas(re.sub(r"(?<=[$)]),? (?:when|where|for|because|since) .*", "", sentence)):
         return _latex(formulas[-1])
+    if sentence.count("{") != sentence.count("}") or r"\[" in sentence:
+        return WITHHELD  # it breaks off inside a formula
+    if stressed := re.findall(r"\*\*([^*]*[\d\\π][^*]*)\*\*", sentence):
+        return _latex(stressed[-1])
     if _PROSE.search(sentence) or not re.search(r"[\d\\π]", sentence):
-        ending = re.search(r"(?:\bis|=) ([^ ]*[\d\\π][^ ]*)$", sentence.strip())
+        ending = re.search(r"(?:\bis|\bgives|=) ([^ ]*[\d\\π][^ ]*)$", sentence.strip())
         return _latex(ending[1]) if ending else conclude_number(sentence)
     return _latex(sentence)
 
@@ -122,7 +127,7 @@ def _same(answer: str, other: str) -> bool:
 
 @lru_cache(maxsize=65536)
 def _check(answer: str, gold: str) -> bool:
-    gold = _tidy(", ".join(_formulas(gold)) if gold.lstrip().startswith("$") and gold.count("$") > 1 else gold)
+    gold = _tidy(re.sub(r"(?<!\\)\$", "", gold))
     verdict = _without_algebra(answer, gold)
     if verdict is None:
         return _tractable(answer) and _tractable(gold) and bool(_worker(os.getpid()).ask(gold, answer))

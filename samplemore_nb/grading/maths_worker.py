@@ -34,7 +34,9 @@ def evaluate(latex: str) -> bool:
 
 def equal(gold: str, answer: str) -> bool:
     expected, given = read(gold), read(answer)
-    return bool(verify(expected, given, timeout_seconds=None)) and not differ_in_value(expected[0], given[0])
+    return bool(verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None)) and not differ_in_value(
+        expected[0], given[0]
+    )
 
 
 def differ_in_value(*sides: Any) -> bool:

@@ -34,13 +34,13 @@ _REWRITES = [
         (r"⁞|\^\{?\\circ\}?|\\[()\[\]]|`", ""),
         (r"\\approx|≈", "="),
         (r"\\times|\\cdot", "×"),
-        (r"\\[,;: ]|\\q?quad|[~\t\u00a0\u2009\u202f]", " "),
-        (r"[−–‑]", "-"),
+        (r"(?:\\[,;: ]|\\q?quad|[~ \t\u00a0\u2009\u202f])+", " "),
+        (r"[−–‑]|(?:\b[Nn]egative|(?:^|(?<=\bis |\bto )|(?<=: |\*\*))minus) (?=\$?\d)", "-"),
         (r"(?<=\d)[⁻⁰¹²³⁴-⁹]+", lambda power: "^" + unicodedata.normalize("NFKC", power[0]).replace("−", "-")),
         (r"[¼-¾⅐-⅞]", lambda part: " " + unicodedata.normalize("NFKC", part[0]).replace("⁄", "/")),
     ]
 ]
-_MARKUP = re.compile(r"[\\<{`~\t\x80-\U0010ffff]")
+_MARKUP = re.compile(r"[\\<{`~\t\x80-\U0010ffff]|egative|minus")
 _NUMBER = re.compile(
     r"""(?=[-$€£¥₹.\d])
     (?P<minus>(?<![\w)%])(?<![\d)%]\ )-(?:(?<=[=(]\ -)\ |(?<=^-)\ (?=[\d.,]+$))?)?[$€£¥₹]{0,2}(?P<minus2>(?<=[$€£¥₹])-)?
@@ -63,15 +63,19 @@ _ALTERNATIVE = re.compile(
 _LIST_OR_RANGE = re.compile(r"[%*$]*(?: ?[,;] ?|,? and | to |-)[*$]*")
 _UNIT = re.compile(r"[*$ ]*(%|[A-Za-z]*)")
 _SYMBOL_AFTER = re.compile(
-    r" ?(?:\\(?:pi|sqrt|pm|div|frac)|[π√±^]|pi\b|sqrt)|[:/.,_]\d|_\{|[xyzni]\b| ?[-+×÷*/x] ?\$?[\d(]| [-+×÷] "
+    r" ?(?:\\(?:pi|sqrt|pm|div|frac)|[π√±^]|pi\b|sqrt)|[:/.,_]\d|_\{|![/*]|[xyzni]\b| ?[-+×÷*/x] ?\$?[\d(]| [-+×÷] [\\a-z](?![a-z]{1,9} )"
 )
-_SYMBOL_BEFORE = re.compile(r"(?:(?:sqrt|√|±|\\pm|\\div|frac|\}\{|[+×÷^/]|\d ?[-*x]|\d[:.,])[ {(]*|[<>≤≥] )$")
+_SYMBOL_BEFORE = re.compile(
+    r"(?:(?:sqrt|√|±|\\pm|\\div|frac|\}\{|[×÷^/]|\+ |[\w)]\+|\d ?[-*x]|\d[:.,])[ {(]*|(?<![-=])[<>≤≥] )$"
+)
 _NOT_A_VALUE = re.compile(r"(?:\b(?:not|isn't|than|instead of|step)[ *]+)$", re.I)
 _CIRCUMSTANCE = re.compile(
     r"(?:\b(?:in|for|after|over|among|across|per|within|during|on|at|from|each|every|all|the|these|those|her|his|their"
     r"|with|if|since|because|when|by|into|between|out of|to \w+)|\() (?:the |an? )?$|\($",
     re.I,
 )
+_UNKNOWN = re.compile(r"\W*(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _LIST_NUMBER = re.compile(r"^[#* ]*\d{1,2}[.)](?: |\*)")
 
 
@@ -88,7 +92,7 @@ def extract_number(text: str, truncated: bool) -> str | None:
 def conclude_number(closing: str) -> str | None:
     if in_words := _IN_WORDS.fullmatch(closing):
         return _from_words(in_words[1])
-    return from_last_sentence(closing, _read_sentence)
+    return from_last_sentence(closing, partial(_read_sentence, working=closing))
 
 
 @lru_cache(maxsize=4096)
@@ -122,44 +126,57 @@ def _validate(gold: str) -> None:
         )
 
 
-@lru_cache(maxsize=1024)  # samples of one task repeat a few spans
 def _read_statement(span: str) -> str | None:
     """The number that a statement leads with, or the result if it leads with a calculation."""
+    if _INTEGER.fullmatch(span):
+        return span
     text = _plain(first_sentence(span)).strip()
     numbers = list(_NUMBER.finditer(text))
     if not numbers:
         in_words = _IN_WORDS.fullmatch(text)
-        return _from_words(in_words[1]) if in_words else WITHHELD if REFUSAL.search(text) else None
+        return (
+            _from_words(in_words[1]) if in_words else WITHHELD if REFUSAL.search(text) or _UNKNOWN.match(text) else None
+        )
     if not _OPENING.fullmatch(text, 0, numbers[0].start()):
         return WITHHELD if REFUSAL.search(text) else _read_sentence(text)
     explanation = _EXPLANATION.search(text, numbers[0].end())
     calculating = _SYMBOL_AFTER.match(text, numbers[0].end())
     equals = text.rfind("=", 0, explanation.start() if explanation and not calculating else len(text))
-    if equals > 0 and numbers[0].start() < equals and "/" in numbers[0][0] and text[equals + 1 :].count(".") > 0:
-        rounded = _settle(text, numbers, len(numbers) - 1)  # "1/3 = 0.33" states 1/3
-        exact = _value(numbers[0])
-        if not calculating and rounded and exact and abs(Fraction(rounded) - exact) < Fraction(1, 10):
-            return spell(exact)
-    return _settle(text, numbers, next((i for i, number in enumerate(numbers) if number.start() > equals), 0))
+    result = _settle(text, numbers, next((i for i, number in enumerate(numbers) if number.start() > equals), 0))
+    if not calculating and (not result or _rounds(numbers[0], result)):
+        return _settle(text, numbers, 0)  # "42 = 6 * 7" and "1/3 = 0.33" lead with the answer
+    return result
 
 
-def _read_sentence(sentence: str) -> str | None:
-    """The number that a sentence is about: "She earns $18 in 3 days" is about 18."""
+def _rounds(number: re.Match[str], result: str) -> bool:
+    exact = _value(number)
+    return exact is not None and "." in result and abs(Fraction(result) - exact) < Fraction(1, 10)
+
+
+def _read_sentence(sentence: str, working: str = "") -> str | None:
+    """The number that a sentence is about: "She earns $18 in 3 days" is about 18, the more so after "6 * 3 = 18"."""
     text = _LIST_NUMBER.sub("", _plain(sentence)).strip()
     numbers = list(_NUMBER.finditer(text))
     equals = text.rfind("=")
+    computed = _last_result(working) if len(numbers) > 1 and equals < 0 else None
     ranked = []
     for index, number in enumerate(numbers):
         before = text[max(0, number.start() - 24) : number.start()]
-        if not _NOT_A_VALUE.search(before):
+        if not _NOT_A_VALUE.search(before) and not re.search(r"\d:$", before):
             bold = text.count("**", 0, number.start()) % 2 == 1
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
             named = before.rstrip(" $*").endswith((" is", " are", " be", " was", ":", "total of"))
             aside = bool(_CIRCUMSTANCE.search(before)) or text[number.end() : number.end() + 1] == "-"
-            ranked.append((number.start() > equals and named, bold, result, not aside, index))
+            repeats = computed is not None and _value(number) == computed
+            ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:
-        return WITHHELD if numbers and re.search(r"\bnot\b|n't", text) else None
-    return _settle(text, numbers, max(ranked, key=lambda rank: (rank[1], rank))[-1])
+        return WITHHELD if numbers and re.search(r"\b(?:not|than)\b|n't", text) else None
+    return _settle(text, numbers, max(ranked)[-1])
+
+
+def _last_result(working: str) -> Fraction | None:
+    number = _NUMBER.search(_plain(working.rpartition("=")[2][:40])) if "=" in working else None
+    return _value(number) if number else None
 
 
 def _settle(text: str, numbers: list[re.Match[str]], index: int) -> str:

@@ -11,9 +11,10 @@ _WRAPPED = re.compile(
 )
 _EMPHASIS = re.compile(r"\*\*[^*]+\*\*|`[^`]+`")
 _EXPLANATION = re.compile(r"(?<=\S)(?:[,;]| [-–—(])? ?\b(?<=[ (])(?:because|since)\b.*|, (?:as|which|so) .*", re.S)
-_YES_OR_NO = re.compile(r"[*`\"]*(yes|no|true|false)[*`\"]*(?:[,;:!.]| [-–—(]) ?\w", re.I)
+_YES_OR_NO = re.compile(r"[*`\"]*(yes|no|true|false)[*`\"]*(?:(?:[,;:!.]| [-–—(]) ?\w|!$)", re.I)
+_ENDS_IN_TRUTH = re.compile(r"\b(?:is|to|be) (True|False)\W*$")
 _HEDGE = re.compile(
-    r"^either .+ or |\b(?:could|might|may) be .+ or |^\S+,? or (?:maybe |perhaps |possibly )?\S+$"
+    r"^either .+ or |\b(?:could|might|may) be .+ or |^\S+,? \(?or (?:maybe |perhaps |possibly )?\S+$|\\text\{ ?or ?\}"
     r"|\b(?:yes|no|true|false)\W{0,3}(?: or (?:maybe )?|/)\W{0,3}(?:yes|no|true|false)\b",
     re.I,
 )
@@ -55,9 +56,11 @@ def _conclude(closing: str) -> str | None:
 def _read_sentence(sentence: str) -> str | None:
     if not sentence.strip("`*-_ "):
         return None
-    if _HEDGE.search(sentence) or sentence.rstrip("* ").endswith(":"):
+    if _HEDGE.search(sentence) or sentence.rstrip("* ").endswith(":") or "answer is" in sentence:
         return WITHHELD
     if len(stressed := _EMPHASIS.findall(sentence)) == 1:
         return read_phrase(stressed[0])
+    if truth := _ENDS_IN_TRUTH.search(sentence):
+        return truth[1]
     is_prose = len(sentence.split()) > 4 and sentence.rstrip().endswith((".", "!"))
     return WITHHELD if is_prose else read_phrase(sentence)

@@ -8,7 +8,7 @@ import warnings
 
 from samplemore_nb.grading.extract import visible
 
-MAX_PROGRAM = 100_000  # characters
+MAX_PROGRAM = 100_000  # characters of a reply that are read, thinking aside
 MAX_BLOCKS = 20  # counted from the end of the reply
 
 _FENCE = re.compile(r"(?:```+|~~~+)[ \t]*([\w+-]*)[ \t]*$")
@@ -25,9 +25,8 @@ warnings.filterwarnings("ignore", module="<program>")  # a model's stray "\d" is
 
 def extract_program(entry_point: str | None, text: str, truncated: bool) -> str | None:
     """The last block that solves the task, after the imports and helpers that earlier blocks gave it."""
-    text = visible(text).replace("\r\n", "\n")
+    text = visible(text)[:MAX_PROGRAM].replace("\r\n", "\n")
     blocks = _fenced(text, truncated) or ([] if truncated else [_unfenced(text)])
-    blocks = [block for block in blocks[-MAX_BLOCKS:] if block.strip() and len(block) <= MAX_PROGRAM]
     if not blocks:
         return None
     best = max(range(len(blocks)), key=lambda index: (_promise(blocks[index], entry_point), index))
@@ -37,7 +36,7 @@ def extract_program(entry_point: str | None, text: str, truncated: bool) -> str 
     if is_body(program):
         return program
     for index in reversed(range(len(blocks))):
-        if index != best and len(program) <= MAX_PROGRAM and (helpers := _needed(blocks[index], program)):
+        if index != best and (helpers := _needed(blocks[index], program)):
             program = f"{helpers}\n\n{program}"
     return program
 
@@ -79,12 +78,12 @@ def _fenced(text: str, truncated: bool) -> list[str]:
                 blocks.append("\n".join([*lines, line.rstrip()[: -len(fence[0])]]))
             language, lines = fence[1].lower() or None, []
     if language is not None:
-        block = "\n".join(lines)[: MAX_PROGRAM + 1]
+        block = "\n".join(lines)
         if not truncated:
             blocks.append(_without_closing_prose(block))
         elif _last_definition_ended(block):
             blocks.append(block.rpartition("\n")[0])
-    return [block for block in blocks if block.strip()]
+    return [block for block in blocks[-MAX_BLOCKS:] if _promise(block, None)]
 
 
 def _last_definition_ended(block: str) -> bool:
@@ -94,7 +93,7 @@ def _last_definition_ended(block: str) -> bool:
 
 
 def _unfenced(text: str) -> str:
-    text = re.sub(r"</?(?:code|answer)>|\[/?PYTHON\]|```(?:python)? ?|^Answer: *", "", text[-MAX_PROGRAM:], flags=re.M)
+    text = re.sub(r"</?(?:code|answer)>|\[/?PYTHON\]|```(?:python)? ?|^Answer: *", "", text, flags=re.M)
     start = _CODE_START.search(text) or _RETURN.search(text)
     if not start:
         return ""

@@ -89,7 +89,7 @@ def _mentioned_letter(sentence: str) -> str | None:
 
 def _conclude_letter(closing: str) -> str | None:
     """A last line that is an option, or a last sentence that names one option and does not reject it."""
-    text = _DECORATION.sub("", closing).strip()
+    text = _DECORATION.sub("", re.sub(r"\*\*([A-Z])\*\*", r"(\1)", closing)).strip()
     last = text.rpartition("\n")[2].strip()
     if _LISTED.match(last) and len(_LISTED.findall(text)) > 1:
         return WITHHELD  # it ends in a list of the options
