@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable
-from decimal import Context
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -54,7 +54,7 @@ _USAGE = f"write only numbers, + - * / // % ^, brackets and {', '.join(_FUNCTION
 def _evaluate(node: ast.expr) -> Fraction:
     match node:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-            value = Fraction(repr(number))
+            value = Fraction(Decimal(repr(number)))
         case ast.BinOp(op=ast.Mod(), right=ast.UnaryOp()):  # "80 * 15% + 3" would parse as a remainder
             raise ValueError("% is the remainder; write 15 percent as 0.15")
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:

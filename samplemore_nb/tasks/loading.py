@@ -66,8 +66,10 @@ def select_tasks(
 
 
 def _check(task: Task, graders: dict[tuple[Any, str], Grader]) -> None:
-    if not task.prompt.strip():
-        raise InputError("the prompt is empty. Fill it in, or remove the task.")
+    if not task.prompt.strip() or not task.answer.strip():
+        raise InputError(
+            f"the {'answer' if task.prompt.strip() else 'prompt'} is empty. Fill it in, or remove the task."
+        )
     key = (task.grader if isinstance(task.grader, str) else id(task.grader), repr(task.grader_params))
     if key not in graders:
         graders[key] = make_grader(task.grader, task.grader_params)

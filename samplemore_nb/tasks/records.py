@@ -14,6 +14,7 @@ from samplemore_nb.tasks.task import Task, automatic_id
 
 Placed = tuple[str, Task]  # a task and where it came from, for messages
 
+_MAX_SHORT_ANSWER = 400
 _UNSENT_COLUMNS = {"choices", "options", "context", "passage", "option_a", "choice_a", "a"}
 _STUDIO_GRADERS = {"numeric_tolerance": "numeric", "exact_match": "exact", "code_tests": "code"}
 
@@ -21,6 +22,7 @@ _NUMBER = re.compile(r"[-+−]?[$€£]? ?[-+−]?(\d[\d,.' \u00a0\u202f]*|\.\d+
 _NOT_A_NUMBER = re.compile(r"\d+(\.\d{1,2})(\.\d+)+|\d+(,\d{1,2}){2,}|.*, .*|.*\d \d{1,2}( .*)?")  # versions and lists
 _DECIMAL_COMMA = re.compile(r"\D*([\d. \u00a0\u202f]*\d,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]*\.\d{3}),\d+)\D*")
 _EITHER_COMMA = re.compile(r"[-+−]?\d{1,3},(?!000)\d{3}")
+_QUANTITY = re.compile(r"\d+|[-$€£]?\d[\d.,]* ?[^\d.,]+")  # 007, or 12 km
 _LETTER = re.compile(r"\(?[A-Ja-j][).]?")
 _FORMULA = re.compile(r"\\[a-zA-Z]+|\^|sqrt|[√π]|^\$.+\$$")
 _WORKED = re.compile(r"^#### *(.+)\Z", re.MULTILINE)  # a worked solution in GSM8K's layout
@@ -56,7 +58,7 @@ def _read(source: Any) -> Iterator[Placed]:
         where = f"{name}, row {row}"
         try:
             task = _task(dict(zip(table.columns, cells, strict=True)))
-            if task.grader in ("", "numeric", "math"):
+            if task.grader in ("", "numeric") or (task.grader == "math" and table.separator == ";"):
                 _refuse_decimal_comma(task.answer, table.separator)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
@@ -64,8 +66,9 @@ def _read(source: Any) -> Iterator[Placed]:
 
 
 def _refuse_decimal_comma(gold: str, separator: str) -> None:
-    ambiguous = _DECIMAL_COMMA.fullmatch(gold) or (separator == ";" and _EITHER_COMMA.fullmatch(gold))
-    if ambiguous and _NUMBER.fullmatch(gold):
+    if "," not in gold or not _is_number(gold):
+        return
+    if _DECIMAL_COMMA.fullmatch(gold) or (separator == ";" and _EITHER_COMMA.fullmatch(gold)):
         raise InputError(
             f"the comma in the answer {gold!r} may be a decimal comma. "
             'Write decimals with a point and thousands with no separator, or set the grader to "exact".'
@@ -113,16 +116,16 @@ def _task(record: Mapping[str, Any]) -> Task:
 
 
 def _is_number(gold: str) -> bool:
-    return len(gold) < 400 and bool(_NUMBER.fullmatch(gold)) and not _NOT_A_NUMBER.fullmatch(gold)
+    return len(gold) <= _MAX_SHORT_ANSWER and bool(_NUMBER.fullmatch(gold)) and not _NOT_A_NUMBER.fullmatch(gold)
 
 
 def _grader_for(golds: list[tuple[str, str]]) -> str:
     """One grader for all the rows that name none, since a lone `1.10` could be a number or a version."""
     golds = [(where, gold) for where, gold in golds if gold]  # an empty one is refused later
-    if all(re.search(r"^\s*assert\b", gold, re.MULTILINE) for _, gold in golds):
+    if all(re.search(r"^[ \t]*assert\b", gold, re.MULTILINE) for _, gold in golds):
         return "code" if golds else "exact"
     for where, gold in golds:
-        if "\n" in gold or len(gold) > 400:
+        if "\n" in gold or len(gold) > _MAX_SHORT_ANSWER:
             raise InputError(f"{where}: the answer is too long to match. Give only the final answer, or name a grader.")
     others = [(where, gold) for where, gold in golds if not _is_number(gold) or re.fullmatch(r"0\d+", gold)]
     if not others:
@@ -131,7 +134,7 @@ def _grader_for(golds: list[tuple[str, str]]) -> str:
         return "choice"
     if sum(bool(_FORMULA.search(gold)) for _, gold in others) * 3 >= len(others):
         return "math"
-    if len(others) < len(golds) or any(_is_number(gold) or _FORMULA.search(gold) for _, gold in others):
+    if len(others) < len(golds) or any(_QUANTITY.fullmatch(gold) or _FORMULA.search(gold) for _, gold in others):
         where, gold = others[0]
         warnings.warn(
             f"{where}: {gold!r} is not a plain number, so every answer without a grader is compared as text, "

@@ -144,8 +144,13 @@ def _tidy(table: Table, required: Required) -> Table:
 def _from_frame(frame: pd.DataFrame) -> Table:
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
-    columns = ((name, column.astype(object).where(column.notna(), None).tolist()) for name, column in frame.items())
-    return Table(range(len(frame)), _named(columns))
+
+    def cells(column: pd.Series) -> list[Any]:
+        if str(column.dtype).lower() == "float32":  # through text, so that 0.1 stays 0.1
+            column = column.astype(str).astype(float)
+        return column.astype(object).where(column.notna(), None).tolist()
+
+    return Table(range(len(frame)), _named((name, cells(column)) for name, column in frame.items()))
 
 
 def _from_records(records: Sequence[tuple[int, Any]]) -> Table:
@@ -218,7 +223,7 @@ def _read_workbook(path: Path, required: Required) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"is not a readable spreadsheet ({error}). Save it again as .xlsx or .csv.") from None

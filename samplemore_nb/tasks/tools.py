@@ -153,6 +153,8 @@ CALCULATOR = Tool.of(calculator)
 
 def tools_for(task: Task) -> list[Tool]:
     """Fresh tools for one attempt: those of `metadata["tool_kind"]`, then the task's own, which win a shared name."""
+    if not isinstance(task.tools, list | tuple):
+        raise InputError("tools must be a list of functions or Tools.")
     kind, files = task.metadata.get("tool_kind"), task.metadata.get("files")
     if not kind:
         built_in = []

@@ -95,15 +95,15 @@ def liars(rng: random.Random, level: int) -> Task:
     }
     everyone = range(len(people))
     while True:
-        said = [(rng.choice(list(claims)), *rng.sample([j for j in everyone if j != i], 2)) for i in everyone]
+        said = [(rng.choice(list(claims)), rng.sample([j for j in everyone if j != i], 2)) for i in everyone]
         worlds = list(itertools.product([False, True], repeat=len(people)))
-        for speaker, (claim, a, b) in enumerate(said):
+        for speaker, (claim, (a, b)) in enumerate(said):
             worlds = [world for world in worlds if world[speaker] == claims[claim](world[a], world[b])]
         if len(worlds) == 1:
             break
     quotes = " ".join(
         f'{speaker} says, "{claim.format(people[a], people[b])}."'
-        for speaker, (claim, a, b) in zip(people, said, strict=True)
+        for speaker, (claim, (a, b)) in zip(people, said, strict=True)
     )
     rules = f"Each of {len(people)} people is either a knight, who always tells the truth, or a liar, who always lies."
     return draft(f"{rules} {quotes} How many of them are knights?", sum(worlds[0]))
@@ -149,7 +149,7 @@ def counting_out(rng: random.Random, level: int) -> Task:
     return _one_word(prompt, people[last])
 
 
-_LEVELS: dict[Callable[[random.Random, int], Task], range] = {
+_LEVELS: dict[Callable[..., Task], range] = {
     ranking: range(1, 5),
     swaps: range(1, 6),
     weekdays: range(1, 4),

@@ -6,7 +6,7 @@ import itertools
 import random
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from samplemore_nb.tasks.generators.template import Template
 from samplemore_nb.tasks.task import Task
@@ -15,7 +15,7 @@ _EXAMPLES, _HIDDEN = 3, 60
 _PRIME = 1_000_000_007
 
 Inputs = Callable[[random.Random, int], tuple[Any, ...]]  # the arguments of one call, of about the given size
-Solution = Callable[..., Any]
+Solution = TypeVar("Solution", bound=Callable[..., Any])
 
 TEMPLATES: dict[int, dict[str, Template]] = {level: {} for level in range(1, 6)}
 
@@ -237,7 +237,7 @@ def evaluate(expression: str, *, order: str) -> int:
     for symbol in order.split():
         for i, c in enumerate(expression):
             if c == symbol and depths[i] == 0:
-                left, right = evaluate(expression[:i], order=order), evaluate(expression[i + 1 :], order=order)
+                left, right = (evaluate(side, order=order) for side in (expression[:i], expression[i + 1 :]))
                 return {"+": left + right, "-": left - right, "*": left * right}[symbol]
     return int(expression) if expression.isdigit() else evaluate(expression[1:-1], order=order)
 

@@ -1,0 +1,38 @@
+"""How loading tasks and reading tables scale, beside pandas reading the same file with no checks."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from samplemore_nb.tasks import load_tasks
+from samplemore_nb.tasks.tables import read_table
+
+
+def cpu_seconds(job: Callable[[], object]) -> float:
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def main() -> None:
+    print(f"{'CPU seconds':<22}{'pandas':>8}{'read_table':>12}{'load_tasks':>12}")
+    with tempfile.TemporaryDirectory() as folder:
+        csv, jsonl = Path(folder, "tasks.csv"), Path(folder, "tasks.jsonl")
+        for rows in (10_000, 100_000, 1_000_000):
+            frame = pd.DataFrame([(f"q{i}", f"What is {i} times 7, in all?", 7 * i) for i in range(rows)])
+            frame.columns = ["id", "question", "answer"]
+            frame.to_csv(csv, index=False)
+            frame.to_json(jsonl, orient="records", lines=True)
+            for path, peer in (csv, partial(pd.read_csv, dtype=str)), (jsonl, partial(pd.read_json, lines=True)):
+                theirs = cpu_seconds(partial(peer, path))
+                table = cpu_seconds(partial(read_table, path, "question", "answer"))
+                tasks = f"{cpu_seconds(partial(load_tasks, path)):.2f}" if rows <= 100_000 else "-"
+                print(f"{rows:>9,} rows {path.suffix:<7}{theirs:>8.2f}{table:>12.2f}{tasks:>12}")
+
+
+if __name__ == "__main__":
+    main()
