@@ -1,0 +1,102 @@
+"""A run with its task and calls, as the explorer shows it and as plain text."""
+
+import json
+from collections.abc import Sequence
+
+from ...errors import InputError
+from ...results import Results
+from ...store import Store
+from .queries import FLAG_LIST, RUN_COLUMNS, RUNS, Row, records
+
+_MAX_LISTED = 200  # a short list of values lets DuckDB skip most of a Parquet file; a long one is quicker as a join
+
+
+def read_transcripts(store: Store, run_keys: Sequence[str]) -> list[Row]:
+    """In the order asked for, without unknown keys. Runs that share a call hold the same object."""
+    columns = f"{RUN_COLUMNS}, answer, {FLAG_LIST} as flags, error, stop_reason, prompt_tokens, votes, rounds, steps"
+    runs = _look_up(store, f"select {columns} from {RUNS}", "run_key", run_keys)
+    task_ids = [run["task_id"] for run in runs.values()]
+    tasks = _look_up(store, "select task_id, prompt, gold from tasks", "task_id", task_ids)
+    calls = _look_up(
+        store,
+        """select call_id, messages, text, thinking, tool_calls, finish, cap, completion_tokens, usage_missing
+        from stored_calls""",
+        "call_id",
+        [step["call_id"] for run in runs.values() for step in run["steps"]],
+    )
+    allocations = {model["model"]: sweep["allocation"] for sweep in store.sweeps for model in sweep["models"]}
+    for run in runs.values():
+        run["task"], run["rounds"], samples = tasks[run["task_id"]], run["rounds"] or [], 0
+        for step in run["steps"]:
+            if step["label"] == "sample":
+                step["label"] += f" {(samples := samples + 1)}"
+            step["call"] = calls.get(step.pop("call_id"))
+            step["unseen"], step["note"] = _what_happened(step, allocations.get(run["model"]) == "sliced")
+    return [runs[key] for key in run_keys if key in runs]
+
+
+def _look_up(store: Store, query: str, column: str, values: Sequence[str]) -> dict[str, Row]:
+    wanted = list(set(values))
+    if 0 < len(wanted) <= _MAX_LISTED:
+        among = ", ".join("?" * len(wanted))
+    else:
+        among, wanted = """select unnest(from_json(?, '["VARCHAR"]'))""", [json.dumps(wanted)]
+    return {row[column]: row for row in records(store, f"{query} where {column} in ({among})", wanted)}
+
+
+def _what_happened(step: Row, sliced: bool) -> tuple[bool, str]:
+    """Whether the reply was kept from the strategy, and what a reader must know about the call."""
+    call, notes = step["call"], []
+    if call is None:
+        return False, "This call is missing from the results folder."
+    written = call["completion_tokens"]
+    too_long = step["cap"] is not None and written > step["cap"]
+    unseen = step["cut"] and (too_long or not sliced)
+    if call["finish"] == "context":
+        notes.append("The prompt overflowed the model's context, so nothing was generated.")
+    elif unseen:
+        notes.append(f"Cut off at {step['charged']:,} tokens: the strategy saw none of this reply.")
+        if too_long:
+            notes.append(f"The stored call runs on to {written:,} tokens.")
+    elif step["cut"]:
+        notes.append(f"Cut off at {step['charged']:,} tokens, and passed on as it is (sliced allocation).")
+    if call["cap"] is not None and written > call["cap"]:
+        notes.append(f"The server overshot the request's cap of {call['cap']:,}.")
+    if call["usage_missing"]:
+        notes.append("The server gave no token count, so the whole cap was charged.")
+    return unseen, " ".join(notes)
+
+
+def transcript_text(results: Results, run_keys: str | Sequence[str]) -> str:
+    """Runs as plain text, with every prompt and reply in full. `run_keys` come from `results.runs.run_key`."""
+    keys = [run_keys] if isinstance(run_keys, str) else list(run_keys)
+    runs = read_transcripts(results.store, keys)
+    for key in set(keys) - {run["run_key"] for run in runs}:
+        raise InputError(f"These results hold no run {key!r}. Give values of the run_key column of results.runs.")
+    return "\n\n".join(map(_as_text, runs))
+
+
+def _as_text(run: Row) -> str:
+    lines = [
+        f"# {run['strategy']} on {run['task_id']}: {run['outcome']}",
+        f"{run['model']}, seed {run['seed']}, {_tokens(run['completion_tokens'], run['budget'])}",
+        f"Task: {run['task']['prompt']}",
+        f"Gold: {run['task']['gold']}",
+        f"Error: {run['error']}" if run["error"] else f"Answer: {run['answer'] or '(none)'}",
+        f"Stopped: {run['stop_reason']}",
+    ]
+    if run["votes"]:
+        lines.append("Votes: " + ", ".join(f"{vote['answer']} ×{vote['count']}" for vote in run["votes"]))
+    for step in run["steps"]:
+        lines.append(f"\n## {step['label']}: {_tokens(step['charged'], step['cap'])}")
+        parts = [("note", step["note"])]
+        if call := step["call"]:
+            parts += [(message["role"], message["content"]) for message in call["messages"]]
+            parts += [("thinking", call["thinking"]), ("unseen reply" if step["unseen"] else "reply", call["text"])]
+            parts += [("tool call", f"{tool['name']} {tool['arguments']}") for tool in call["tool_calls"]]
+        lines += [f"[{name}]\n{text}" for name, text in [*parts, ("extracted answer", step["answer"])] if text]
+    return "\n".join(lines) + "\n"
+
+
+def _tokens(spent: int, limit: int | None) -> str:
+    return f"{spent:,} of {limit:,} tokens" if limit else f"{spent:,} tokens"

@@ -1,0 +1,49 @@
+"""The explorer in a notebook: the browser asks, and the kernel answers from DuckDB."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anywidget
+
+from ...results import PathName, Results, load
+from ..panels import STYLE, explain
+from .queries import choices, list_pairs, list_runs, list_tasks
+from .transcripts import read_transcripts
+
+MODULE = Path(__file__).with_name("explorer.js").read_text(encoding="utf-8")
+_ANSWERS: dict[str, Callable[..., Any]] = {
+    "choices": choices,
+    "runs": list_runs,
+    "pairs": list_pairs,
+    "tasks": list_tasks,
+    "transcripts": read_transcripts,
+}
+
+
+class Explorer(anywidget.AnyWidget):
+    _esm = MODULE
+    _css = STYLE
+
+    def __init__(self, source: Results | PathName | list[PathName] | None) -> None:
+        super().__init__()
+        self._results = source if isinstance(source, Results) else None
+        self._folders = source.store.folders if isinstance(source, Results) else source
+        self.on_msg(self._reply)
+
+    def answer(self, question: str, *arguments: Any) -> Any:
+        if self._results is None or question == "reload":
+            self._results = load(self._folders)
+        return _ANSWERS["choices" if question == "reload" else question](self._results.store, *arguments)
+
+    def _reply(self, _: object, message: dict[str, Any], __: object) -> None:
+        try:
+            reply = {"result": self.answer(message["question"], *message["args"])}
+        except Exception as error:  # raised in a widget's handler, it would reach only JupyterLab's log
+            reply = {"error": explain(error)}
+        self.send({"id": message["id"], **reply})
+
+
+def explorer(results: Results | PathName | list[PathName] | None = None) -> Explorer:
+    """Browse runs, transcripts, A/B pairs and tasks. Give `Results` or folders; the default is the recorded study."""
+    return Explorer(results)
