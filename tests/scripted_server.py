@@ -72,7 +72,7 @@ class Seen:
     @property
     def cap(self):
         if self.ollama:
-            return self.body["options"].get("num_predict") or None
+            return max(0, self.body["options"].get("num_predict", 0)) or None
         return self.body.get("max_completion_tokens") or self.body.get("max_tokens")
 
 

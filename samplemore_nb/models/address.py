@@ -30,7 +30,7 @@ class Address:
 
     @property
     def host(self) -> str:
-        return _host(self.url)
+        return urlsplit(_with_scheme(self.url)).hostname or "127.0.0.1"
 
     @property
     def may_use_proxy(self) -> bool:
@@ -102,7 +102,3 @@ def check_key(key: str | None, source: str) -> None:
 
 def _with_scheme(url: str) -> str:
     return url if "://" in url else f"http://{url}"
-
-
-def _host(url: str) -> str:
-    return urlsplit(_with_scheme(url)).hostname or "127.0.0.1"

@@ -130,10 +130,12 @@ class RetryingClient:
         """Raise ServerUnusable unless the failure is this call's own. In doubt, a tiny harmless request decides."""
         async with self.checking:
             doubt = len(self.failing) >= DOUBT_TASKS or time.monotonic() - self.last_reply > DOUBT_SECONDS
-            if self.balancer.all_failed_with("down", *HOPELESS):
+            if fault.kind == "model" and self.last_reply > -math.inf:
+                doubt = True  # a router also says 404 when none of its providers takes this one request
+            elif self.balancer.all_failed_with("down", *HOPELESS):
                 self.unusable = self.unusable or explain(fault, self.model)
-            elif doubt and not self.unusable:
-                for _ in range(len(self.balancer.endpoints) + 1):
+            if doubt and not self.unusable:
+                for _ in range(len(self.balancer.endpoints) + (fault.kind != "silent")):
                     try:
                         await self._attempt(HEALTH_CHECK, "")
                         return

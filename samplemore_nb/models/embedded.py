@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -40,7 +41,7 @@ class EmbeddedApi:
         self.free = dict.fromkeys(range(self.slots), "")  # idle slot: the prompt that it remembers
         self.snapshots: dict[str, Path] = {}  # oldest first
         self.reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.folder = TemporaryDirectory(prefix="samplemore-", ignore_cleanup_errors=True)
+        self.folder = TemporaryDirectory(prefix="samplemore-prompts-", ignore_cleanup_errors=True)
 
     async def start(self) -> None:
         self.starting = self.starting or asyncio.create_task(self._start())
@@ -59,6 +60,7 @@ class EmbeddedApi:
         params.model.path = self.weights.path
         params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.address.key]
         params.n_parallel, params.n_ctx = self.slots, self.slots * self.context
+        params.n_batch = params.n_ubatch = 128  # Ctrl-C waits for the batch in hand
         params.slot_save_path, params.cache_ram_mib = self.folder.name + os.sep, 0
         params.offline, params.ui, params.ctx_shift, params.verbosity = True, False, False, 0
         if self.model.threads:
@@ -72,19 +74,28 @@ class EmbeddedApi:
             ) from None
 
     async def chat(self, request: Request) -> Completion:
+        if request.tools:
+            await self._check_tools(request)
         first_turn = next((i for i, message in enumerate(request.messages) if message["role"] == "user"), 0)
         opening = replace(request, messages=request.messages[: first_turn + 1], cap=1)
         prompt = str(hash(repr((opening.messages, opening.tools))))
         async with self.turn:
             slot = min(self.free, key=lambda slot: (self.free[slot] != prompt, slot))
-            remembered = self.free.pop(slot)
+            remembered, started = self.free.pop(slot), time.monotonic()
             try:
                 if remembered != prompt:
                     with suppress(Fault):  # only a saving: the call itself meets any real fault
                         await self._read_once(slot, prompt, opening)
-                return await self.api.chat(request, id_slot=slot)
+                return replace(await self.api.chat(request, id_slot=slot), seconds=time.monotonic() - started)
             finally:
                 self.free[slot] = prompt
+
+    async def _check_tools(self, request: Request) -> None:
+        """llama.cpp drops tools without a word when the chat template has no place for them."""
+        body = self.api.body(replace(request, messages=[{"role": "user", "content": "."}]))
+        url = f"{self.server.listening_address}/apply-template"
+        if await self.api.post(url, body) == await self.api.post(url, body | {"tools": []}):
+            raise Fault("rejected", "this model's chat template does not support native tool calls")
 
     async def _read_once(self, slot: int, prompt: str, opening: Request) -> None:
         action = f"{self.server.listening_address}/slots/{slot}?action="

@@ -42,7 +42,9 @@ class Endpoint:
             await self.api.start()
             reply = await self._within(request, seconds, queue)
         except Fault as fault:
-            if fault.kind not in ("rejected", "overflow", "cap"):  # those say nothing against the server
+            if fault.kind in ("rejected", "overflow", "cap"):  # the server works
+                self.fault = None
+            else:
                 self.strikes += 1
                 self.fault = fault
                 if self.strikes >= STRIKES or fault.kind in ("down", "silent", *HOPELESS):
@@ -58,6 +60,7 @@ class Endpoint:
         """Time queued is not time-out: the clock restarts while the up to `queue` requests ahead are being answered."""
         loop = asyncio.get_running_loop()
         at_start = self.replies
+        alarm: asyncio.TimerHandle
 
         def check(last_seen: int) -> None:
             nonlocal alarm

@@ -22,8 +22,9 @@ Kind = Literal[
     "key",
     "model",
     "quota",
+    "limit",  # the cap is above the most that the model will write
 ]
-HOPELESS = ("key", "model", "quota")  # no request to that server can succeed
+HOPELESS = ("key", "model", "quota", "limit")  # no request to that server can succeed
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)  # from a wrong body
 LONGEST_RETRY_AFTER = 300  # a longer wait is a daily limit, better resumed than slept through
 
@@ -34,6 +35,7 @@ OVERFLOW = re.compile(
     re.I,
 )
 CAP_USED = re.compile(r"max_tokens or model output limit was reached|max_tokens was reached", re.I)
+CAP_TOO_LARGE = re.compile(r"max_(completion_)?tokens.{0,60}(too large|less than or equal|valid range|maximum)", re.I)
 NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.I)
 
 
@@ -68,6 +70,8 @@ def explain(fault: Fault, model: Model) -> str:
         fix = f"Run `ollama pull {model.served_name}`" if ollama else "Check the name, and that the URL ends in /v1"
     elif fault.kind == "quota":
         cause, fix = "says that the quota is spent", "Add credit or wait for it to renew"
+    elif fault.kind == "limit":
+        cause, fix = "refuses a cap this large", "Set max_call_tokens to the model's limit"
     elif fault.kind == "busy":
         cause, fix = "stays busy", "Lower concurrency or wait"
     elif fault.kind == "silent":
@@ -117,6 +121,8 @@ def _kind(status: int, body: str, wait: float) -> Kind:
         return "overflow"
     if CAP_USED.search(body):
         return "cap"
+    if CAP_TOO_LARGE.search(body):
+        return "limit"
     if status == 404 or NO_MODEL.search(body):
         return "model"
     if status in (503, 529):

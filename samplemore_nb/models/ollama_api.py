@@ -64,7 +64,7 @@ class OllamaApi:
             options |= {"min_p": model.min_p, "repeat_penalty": 1.0, "presence_penalty": 0, "frequency_penalty": 0}
         if request.stop and not (model.may_think or self.thinks):
             options["stop"] = list(request.stop)
-        body = {
+        body: dict[str, Any] = {
             "model": model.served_name,
             "messages": _messages(request.messages),
             "options": options | {**model.extra},

@@ -19,6 +19,7 @@ CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 # Self-hosted servers trim the distribution unless told not to, each under its own names.
 NEUTRAL = {"top_k": -1, "min_p": 0.0, "repeat_penalty": 1.0, "repetition_penalty": 1.0}
 CUT_OFF = ("length", "max_tokens", "model_length", "content_filter")
+MENTIONS_CAP = re.compile(r"max_(completion_)?tokens|output tokens|(in|for) the (completion|output)")
 CONNECT_SECONDS = 10
 
 
@@ -95,15 +96,26 @@ class OpenAIApi:
         return body
 
     async def chat(self, request: Request, **more: Any) -> Completion:
+        body = self.body(request) | more
+        refused: set[str] = set()
         while True:  # each turn drops at least one field
-            body = self.body(request) | more
             started = time.monotonic()
             try:
-                reply = await self.post("/chat/completions", body)
-                return _read(reply, request, time.monotonic() - started)
+                reply = _read(await self.post("/chat/completions", body), request, time.monotonic() - started)
             except Fault as fault:
-                if fault.kind != "rejected" or not self._drop_refused(body, fault.detail):
+                if fault.kind == "rejected":
+                    drop = self._refused(body, fault.detail)
+                    refused |= drop
+                else:
+                    # vLLM and others refuse a cap that the context cannot hold. The room left is then the tighter cap.
+                    cap_too_wide = fault.kind == "overflow" and MENTIONS_CAP.search(fault.detail)
+                    drop = body.keys() & CAP_FIELDS if cap_too_wide else set()
+                if not drop:
                     raise
+                body = {name: value for name, value in body.items() if name not in drop}
+            else:
+                self.omitted |= refused  # only now is it sure that the fields were at fault, not the task
+                return reply
 
     async def post(self, path: str, body: Mapping[str, Any]) -> Any:
         """The SDK's untyped route, which skips building its request and response models."""
@@ -122,13 +134,10 @@ class OpenAIApi:
             down = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
             raise Fault("down" if down else "glitch", str(cause) or type(cause).__name__) from None
 
-    def _drop_refused(self, body: Mapping[str, Any], complaint: str) -> bool:
+    def _refused(self, body: Mapping[str, Any], complaint: str) -> set[str]:
         named = [word for word in re.findall(r"\w+", complaint) if word in body]
-        refused = set(named) & self.optional
-        if all(name in body for name in CAP_FIELDS) and self.omitted.isdisjoint(CAP_FIELDS):
-            refused |= set([name for name in named if name in CAP_FIELDS][:1])  # the one named first
-        self.omitted |= refused
-        return not self.omitted.isdisjoint(named)
+        spare_cap = [name for name in named if name in CAP_FIELDS][:1] if body.keys() >= set(CAP_FIELDS) else []
+        return self.optional.intersection(named).union(spare_cap)
 
     async def close(self) -> None:
         if self.sdk:
