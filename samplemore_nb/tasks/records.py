@@ -32,7 +32,7 @@ def read_tasks(source: Any) -> list[Placed]:
     files = _task_files(source) if isinstance(source, Path) and source.is_dir() else [source]
     placed = [task for file in files for task in _read(file)]
     ungraded = [(where, task.answer) for where, task in placed if task.grader == ""]
-    grader = _grader_for(ungraded) if ungraded else ""
+    grader = grader_for(ungraded) if ungraded else ""
     return [(where, replace(task, grader=grader) if task.grader == "" else task) for where, task in placed]
 
 
@@ -82,7 +82,8 @@ def _text(record: Mapping[str, Any], name: str) -> str:
 
 
 def _mapping(record: Mapping[str, Any], name: str) -> dict[str, Any]:
-    value = record.get(name, "")
+    if (value := record.get(name, "")) == "":
+        return {}
     try:
         value = json.loads(value.strip() or "{}") if isinstance(value, str) else value
         return {key: item for key, item in value.items() if item is not None}  # Parquet pads objects with nulls
@@ -119,7 +120,7 @@ def _is_number(gold: str) -> bool:
     return len(gold) <= _MAX_SHORT_ANSWER and bool(_NUMBER.fullmatch(gold)) and not _NOT_A_NUMBER.fullmatch(gold)
 
 
-def _grader_for(golds: list[tuple[str, str]]) -> str:
+def grader_for(golds: list[tuple[str, str]]) -> str:
     """One grader for all the rows that name none, since a lone `1.10` could be a number or a version."""
     golds = [(where, gold) for where, gold in golds if gold]  # an empty one is refused later
     if all(re.search(r"^[ \t]*assert\b", gold, re.MULTILINE) for _, gold in golds):

@@ -223,8 +223,9 @@ def _read_workbook(path: Path, required: Required) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            grids = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise InputError(f"is not a readable spreadsheet ({error}). Save it again as .xlsx or .csv.") from None
     found = {name: row for name, grid in grids.items() if (row := _header_row(grid, required)) is not None}
