@@ -69,7 +69,6 @@ def calibrate(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, order
 
     Print the rule for its report, which is also `rule.calibration`. `rule.spec()` is its entry for a preset.
     """
-    _check_tolerance(tolerance)
     rule = choose(climb(load_pool(pool), max_samples, orders, seed), tolerance, seed)
     if not rule.calibration.has_gold:
         warnings.warn(WITHOUT_GOLD, stacklevel=2)
@@ -92,6 +91,7 @@ def climb(pool: Pool, max_samples: int, orders: int, seed: int) -> Ladder:
 
 
 def choose(ladder: Ladder, tolerance: float, seed: int = 0) -> Rule:
+    _check_tolerance(tolerance)
     tasks = np.arange(ladder.losses.shape[1])
     folds = np.random.default_rng(seed).permutation(tasks) % FOLDS
     picks = np.array([_lowest_safe_rung(ladder.losses[:, folds != fold], tolerance) for fold in range(FOLDS)])[folds]

@@ -22,7 +22,7 @@ from samplemore_nb.strategies.stopping import Rule, Tally
 Array = NDArray[Any]
 
 MAX_ORDERS = 100_000
-CELLS_AT_ONCE = 500_000  # bounds memory, and keeps the working arrays in cache
+CELLS_AT_ONCE = 400_000  # bounds memory, and keeps the working arrays in cache
 MEASURES = ("correct", "samples", "tokens", "rounds", "agrees", "any_correct", "early_and_wrong", "lost")
 
 
@@ -50,9 +50,8 @@ class History:
 def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: int) -> list[Outcome]:
     """Every rule sees the same orders. `agrees` and `lost` compare it with the vote of `full_vote` samples."""
     depth = max(full_vote, *(rule.max_samples for rule in rules))
-    sizes = pool.sizes
+    sizes, votes = pool.sizes, pool.votes
     _check(sizes, depth, orders, seed)
-    votes = number_candidates(pool)
     tokens = pool.samples["completion_tokens"].to_numpy(float)
     correct = pool.samples["correct"].to_numpy(bool) if pool.has_gold else np.zeros(len(votes), bool)
 
@@ -62,7 +61,7 @@ def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: i
         history, right = count_votes(votes.take(drawn), tokens.take(drawn)), correct.take(drawn)
         full = history.leader[full_vote - 1]
         full_right = _at(right, full) & (history.top[full_vote - 1] > 0)
-        wrong_before_first_right = (~np.logical_or.accumulate(right)).sum(axis=0, dtype=np.int16)
+        first_right = depth - (right * np.arange(depth, 0, -1, dtype=np.int16)[:, None]).max(axis=0)
         for index, rule in enumerate(rules):
             last, rounds, winner = stop(rule, history)
             is_right = _at(right, winner) & (_at(history.top, last) > 0)
@@ -72,7 +71,7 @@ def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: i
                 _at(history.tokens, last),
                 rounds,
                 winner == full,
-                wrong_before_first_right <= last,
+                first_right <= last,
                 ~is_right & (last + 1 < rule.max_samples),
                 ~is_right & full_right,
             )
@@ -96,15 +95,6 @@ def _check(sizes: pd.Series[int], depth: int, orders: int, seed: int) -> None:
         )
 
 
-def number_candidates(pool: Pool) -> Array:
-    """Each sample's candidate, numbered from 0 within its task; -1 for no answer."""
-    task = pd.factorize(pool.samples["task_id"])[0]
-    answer, spellings = pd.factorize(pool.samples["answer"])
-    pair = pd.factorize(task * len(spellings) + answer)[0]
-    first_of_task = pair[np.flatnonzero(np.diff(task, prepend=-1))]
-    return np.where((spellings == "")[answer], -1, pair - first_of_task[task])
-
-
 def shuffles(sizes: Array, depth: int, orders: int, seed: int) -> Iterator[tuple[Array, Array]]:
     """Blocks of (tasks, the pool rows that their runs draw). Runs go order by order, and task by task within that.
 
@@ -125,15 +115,16 @@ def shuffles(sizes: Array, depth: int, orders: int, seed: int) -> Iterator[tuple
 
 
 def count_votes(votes: Array, tokens: Array) -> History:
+    """Overwrites `tokens` with their running sum."""
     depth, runs = votes.shape
     # A candidate's rank is its votes, then how early it appeared, in one number: ties go to the first seen.
     bits = depth.bit_length()
     vote, early = 1 << bits, (1 << bits) - 1
-    kind = np.int16 if bits < 8 else np.int32
+    kind: Any = np.int16 if bits < 8 else np.int32
     ranks = np.zeros((votes.max() + 2) * runs, kind)
     answered, columns = votes >= 0, np.arange(runs) + runs
     own, best, second, streak = (np.zeros((depth + 1, runs), kind) for _ in range(4))
-    spent, squares = tokens.copy(), tokens * tokens
+    spent, squares = tokens, tokens * tokens
     for n in range(1, depth + 1):
         slots = votes[n - 1] * runs + columns
         rank = own[n] = (np.maximum(ranks.take(slots), early - n + 1) + vote) * answered[n - 1]
@@ -144,8 +135,8 @@ def count_votes(votes: Array, tokens: Array) -> History:
         if n < depth:
             spent[n] += spent[n - 1]
             squares[n] += squares[n - 1]
-    best, own = best[1:], own[1:]
-    return History(best >> bits, second[1:], streak[1:], spent, squares, ~best & early, ~own & early)
+    leader, latest = (early - (each[1:] & early) for each in (best, own))
+    return History(best[1:] >> bits, second[1:], streak[1:], spent, squares, leader, latest)
 
 
 def stop(rule: Rule, history: History) -> tuple[Array, Array, Array]:
@@ -168,4 +159,4 @@ def stop(rule: Rule, history: History) -> tuple[Array, Array, Array]:
 def _at(table: Array, rows: Array) -> Array:
     """One row's entry for each run. A run with no answer names a row past the end, and its entry means nothing."""
     runs = table.shape[1]
-    return table.take(rows.astype(np.intp) * runs + np.arange(runs), mode="clip")
+    return np.asarray(table.take(rows.astype(np.intp) * runs + np.arange(runs), mode="clip"))

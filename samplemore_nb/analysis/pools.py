@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.results import Results, load
 from samplemore_nb.tasks.downloads import fetch
+from samplemore_nb.tasks.records import grader_for
 from samplemore_nb.tasks.tables import cell_text, read_table
 
 # Best-of-Infinity (Komiyama et al., MIT licence): 80 to 160 samples of each question.
@@ -52,7 +54,16 @@ class Pool:
     name: str
     samples: pd.DataFrame
 
-    @property
+    @cached_property
+    def votes(self) -> NDArray[np.intp]:
+        """Each sample's candidate, numbered from 0 within its task; -1 for no answer."""
+        task = pd.factorize(self.samples["task_id"])[0]
+        answer, spellings = pd.factorize(self.samples["answer"])
+        pair = pd.factorize(task * len(spellings) + answer)[0]
+        first_of_task = pair[np.flatnonzero(np.diff(task, prepend=-1))]
+        return np.where((spellings == "")[answer], -1, pair - first_of_task[task])
+
+    @cached_property
     def sizes(self) -> pd.Series[int]:
         """How many samples each task has."""
         return self.samples.groupby("task_id", sort=False).size()
@@ -84,7 +95,7 @@ def load_pool(
     """Open a sweep (or its folder), a table with a row per sample, a Best-of-Infinity file, or a public pool by name.
 
     `model` and `phase` ("reasoning" or "agent") choose where the source holds several. `grader` says which answers of
-    a table are equivalent and right; by default a `grader` column does, or else the look of each task's answers.
+    a table are equivalent and right; by default a `grader` column does, or else the look of the golds.
     """
     if isinstance(source, Pool):
         return source
@@ -193,33 +204,37 @@ def _graded(samples: pd.DataFrame, name: str, grader: str | Grader | None) -> pd
     """Give equivalent answers one spelling, as a live vote does, and check them unless the table already has."""
     check = "correct" not in samples and bool((samples["gold"] != "").any())
     all_answers, golds, graders = (samples[column].tolist() for column in ("answer", "gold", "grader"))
+    tasks = samples.groupby("task_id", sort=False).indices
+    guessed = "" if grader else _guess_grader(samples[samples["grader"] == ""], name)
     spellings: list[str] = []
     correct: list[bool] = []
-    for task_id, rows in samples.groupby("task_id", sort=False).indices.items():
+    for task_id, rows in tasks.items():
         answers, gold = [all_answers[row] for row in rows], golds[rows[0]]
-        distinct = [answer for answer in dict.fromkeys(answers) if answer]
         try:
-            judge = make_grader(grader or graders[rows[0]].lower() or _guess_grader([gold] if gold else distinct))
+            judge = make_grader(grader or graders[rows[0]].lower() or guessed)
             if check:
                 judge.validate(gold)
         except InputError as error:
             raise InputError(f"{name}, task {task_id}: {error}") from None
         candidates: list[str] = []
-        spelling = {"": ""}
-        for answer in distinct:
-            spelling[answer] = next((known for known in candidates if judge.same(known, answer)), answer)
-            if spelling[answer] == answer:
-                candidates.append(answer)
-        right = {answer for answer in distinct if check and judge.check(answer, gold)}
-        spellings += [spelling[answer] for answer in answers]
-        correct += [answer in right for answer in answers]
+        spelling, right = {"": ""}, {"": False}
+        for written in filter(None, dict.fromkeys(answers)):
+            answer = (judge.name != "code" and judge.extract(f"Answer: {written}", False)) or written
+            candidate = next((known for known in candidates if judge.same(known, answer)), None)
+            if candidate is None:
+                candidates.append(candidate := answer)
+            spelling[written], right[written] = candidate, check and bool(judge.check(answer, gold))
+        spellings += map(spelling.__getitem__, answers)
+        correct += map(right.__getitem__, answers)
     return samples.assign(answer=spellings, **({"correct": correct} if check else {}))
 
 
-def _guess_grader(answers: list[str]) -> str:
-    if all(re.fullmatch(r"[-+$]?[\d,]*\.?\d+(/\d+)?", answer) for answer in answers):
-        return "numeric"
-    return "math" if any("\\" in answer or "^" in answer for answer in answers) else "exact"
+def _guess_grader(samples: pd.DataFrame, name: str) -> str:
+    """The grader that a task file with these golds would get. A task's commonest answer stands in for missing gold."""
+    examples = samples["gold"].mask(samples["gold"] == "", samples["answer"])
+    commonest = samples.assign(example=examples)[examples != ""].value_counts(["task_id", "example"]).reset_index()
+    pairs = commonest.drop_duplicates("task_id")[["task_id", "example"]].to_numpy()
+    return grader_for([(f"{name}, task {task_id}", example) for task_id, example in pairs])
 
 
 def _token_counts(cells: pd.Series[Any], name: str) -> pd.Series[int]:

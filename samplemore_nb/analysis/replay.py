@@ -14,7 +14,7 @@ from samplemore_nb.analysis.orders import Outcome, play
 from samplemore_nb.analysis.pools import Pool, load_pool
 from samplemore_nb.analysis.statistics import accuracy_interval, delta_of
 from samplemore_nb.errors import InputError
-from samplemore_nb.strategies.stopping import RULES, Rule, make_rule
+from samplemore_nb.strategies.stopping import RULES, Adaptive, Rule, make_rule
 
 RuleSpec = str | Mapping[str, Any] | Rule
 NEED_GOLD = ["accuracy", "low", "high", "delta", "delta_low", "delta_high", "pass_at_k"]
@@ -33,7 +33,12 @@ def replay(
     accuracy minus the full vote's, paired by task. `stops[n]` is the share of runs that took n samples.
     """
     pool, full_vote = load_pool(pool), full_vote_of(max_samples)
-    specs = [full_vote.name, *RULES] if rules is None else [rules] if isinstance(rules, str | Mapping | Rule) else rules
+    if rules is None:  # the triple gate cannot open under a cap below its minimum
+        rules = [
+            full_vote.name,
+            *(name for name in RULES if name != "adaptive" or max_samples >= Adaptive().min_samples),
+        ]
+    specs = [rules] if isinstance(rules, str | Mapping | Rule) else rules
     named = [resolve(spec, max_samples) for spec in specs]
     if not named:
         raise InputError('Give at least one rule, as in replay(pool, ["beta", "frugal"]).')
@@ -45,7 +50,7 @@ def replay(
     return _blank_without_gold(pd.DataFrame(rows), pool)
 
 
-def voting_curve(pool: Pool, max_samples: int = 40, orders: int = 100, seed: int = 0) -> pd.DataFrame:
+def pool_curve(pool: Pool, max_samples: int = 40, orders: int = 100, seed: int = 0) -> pd.DataFrame:
     """For each k up to `max_samples`: the accuracy and tokens of a vote of k, and pass@k (any of the k is right)."""
     pool, most = load_pool(pool), full_vote_of(max_samples).max_samples
     outcomes = play(pool, [full_vote_of(k) for k in range(1, most + 1)], most, orders, seed)

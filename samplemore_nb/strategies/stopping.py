@@ -120,7 +120,7 @@ class Adaptive(Rule):
     step_size: Count = 2
     min_samples: Count = 4
     min_agreement_count: Count = 3
-    confidence_threshold: float = Field(0.7, ge=0, le=1)
+    confidence_threshold: float = Field(default=0.7, ge=0, le=1)
 
     @model_validator(mode="after")
     def _gates_can_open(self) -> Self:
@@ -144,7 +144,7 @@ class Beta(Rule):
     """Adaptive-Consistency (Aggarwal et al., 2023): the posterior probability that the leader beats the runner-up."""
 
     kind = "beta"
-    threshold: float = Field(0.95, gt=0.5, lt=1)
+    threshold: float = Field(default=0.95, gt=0.5, lt=1)
 
     def gates(self, tally: Tally) -> dict[str, Any]:
         return {"posterior": tally.top >= _look_up(_votes_needed(self.threshold, self.max_samples), tally.second)}
@@ -168,8 +168,8 @@ class Sprt(Rule):
     """Wald's test that the leader, and not the runner-up, takes a share `p` of their votes, with error rate `alpha`."""
 
     kind = "sprt"
-    p: float = Field(0.75, gt=0.5, lt=1)
-    alpha: float = Field(0.05, gt=0, lt=0.5)
+    p: float = Field(default=0.75, gt=0.5, lt=1)
+    alpha: float = Field(default=0.05, gt=0, lt=0.5)
 
     def gates(self, tally: Tally) -> dict[str, Any]:
         lead_needed = math.log((1 - self.alpha) / self.alpha) / math.log(self.p / (1 - self.p))
@@ -185,9 +185,9 @@ class Frugal(Rule):
     """
 
     kind = "frugal"
-    threshold: float = Field(2.25, ge=0)
-    impatience: float = Field(0.5, ge=0)
-    caution: float = Field(1.5, ge=0)
+    threshold: float = Field(default=2.2, ge=0)
+    impatience: float = Field(default=0.5, ge=0)
+    caution: float = Field(default=2.0, ge=0)
 
     def round_end(self, samples: int) -> int:
         return max(2, samples + 1)  # one sample has no spread

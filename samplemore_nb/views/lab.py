@@ -1,0 +1,208 @@
+"""The adaptive lab: stopping rules on a pool, as charts and tables, and with sliders."""
+
+from __future__ import annotations
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import ipywidgets as widgets
+import pandas as pd
+
+from samplemore_nb.analysis.calibrate import choose, climb
+from samplemore_nb.analysis.pools import Pool, load_pool
+from samplemore_nb.analysis.replay import confident_mistakes, pool_curve, replay
+from samplemore_nb.errors import InputError
+from samplemore_nb.results import load
+from samplemore_nb.strategies.stopping import RULES, Adaptive, make_rule
+from samplemore_nb.views import theme
+from samplemore_nb.views.marks import SHAPES, Chart
+
+TOLERANCES = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
+
+
+class Markup(str):
+    """HTML that a notebook renders."""
+
+    def _repr_html_(self) -> str:
+        return str(self)
+
+
+def open_pool(source: str | Path | None = None, model: str | None = None) -> Pool:
+    """`load_pool`, with the recorded study as the default source and a sweep's most sampled model as the default."""
+    if source is not None and not Path(source).expanduser().is_dir():
+        return load_pool(source, model=model)
+    results = load(source)
+    models = results.sql("select model from draws group by model order by count(*) desc, model")["model"]
+    return load_pool(results, model=model or next(iter(models), None))
+
+
+def tradeoff(table: pd.DataFrame, curve: pd.DataFrame) -> Chart:
+    """Accuracy against tokens, from `replay` and `pool_curve`. Without gold: agreement with the full vote."""
+    theme.enable()
+    has_gold, full_vote = table["accuracy"].notna().all(), curve["k"].max()
+    measure, title = ("accuracy", "accuracy") if has_gold else ("agreement", f"agreement with the vote of {full_vote}")
+    full = float(curve[measure].iloc[-1])
+    rows = table[["rule", "tokens", "samples", measure]].assign(
+        low=(full + table["delta_low"]).clip(0, 1), high=(full + table["delta_high"]).clip(0, 1)
+    )
+    span = [0.9 * curve["tokens"].min(), 1.1 * max(curve["tokens"].max(), rows["tokens"].max())]
+    ticks = [step * 10**power for power in range(9) for step in (1, 2, 3, 5) if span[0] <= step * 10**power <= span[1]]
+    x = alt.X("tokens:Q", title="completion tokens per task").scale(type="log", domain=span, nice=False)
+    x = x.axis(values=ticks, format=",.0f")
+    y = alt.Y(f"{measure}:Q", title=title).scale(zero=False).axis(format=".1~%", tickCount=6)
+    details = [alt.Tooltip(f"{measure}:Q", format=".2%"), alt.Tooltip("tokens:Q", format=",.0f")]
+
+    votes = alt.Chart(curve[["k", "tokens", measure]]).encode(x, y, tooltip=["k:Q", *details])
+    rules = alt.Chart(rows).encode(x, color=_colour(table), tooltip=["rule:N", *details])
+    shapes = alt.Shape("rule:N", title=None).scale(domain=list(rows["rule"].unique()), range=list(SHAPES))
+    layers = [
+        votes.mark_line(color=theme.MUTED, strokeWidth=1.5, point={"color": theme.MUTED, "size": 14}),
+        rules.mark_rule(strokeWidth=1.5, opacity=0.6).encode(y="low:Q", y2="high:Q"),
+        rules.mark_point(size=110, filled=True, opacity=1).encode(y, shapes),
+    ]
+    notes = [f"The grey line is a fixed vote of 1 to {full_vote} samples. Up and to the left is better."]
+    notes += [f"Bars: 95% interval of the paired difference from the vote of {full_vote}."] if has_gold else []
+    return alt.layer(*layers, title=alt.Title("What each rule buys", subtitle=notes), width=560, height=280)
+
+
+def stop_histogram(table: pd.DataFrame) -> Chart:
+    """Where the runs of each rule in a `replay` table ended."""
+    theme.enable()
+    table = table[~table["rule"].str.startswith("fixed_")]
+    rows = pd.DataFrame(
+        [
+            (rule, samples, share, samples - 0.4, samples + 0.4)
+            for rule, stops in zip(table["rule"], table["stops"], strict=True)
+            for samples, share in enumerate(stops)
+            if share
+        ],
+        columns=["rule", "samples", "share", "left", "right"],
+    )
+    x = alt.X("left:Q", title="samples drawn").scale(domain=[0.5, rows["samples"].max() + 0.5], nice=False)
+    bars = alt.Chart(rows, width=480, height=44).mark_rect()
+    bars = bars.encode(
+        x.axis(tickMinStep=1, format="d", grid=False),
+        alt.Y("share:Q", title=None).axis(format=".0%", tickCount=2),
+        x2="right:Q",
+        y2=alt.datum(0),
+        color=_colour(table).legend(None),
+        tooltip=["rule:N", "samples:Q", alt.Tooltip("share:Q", format=".1%")],
+    )
+    header = alt.Header(labelAngle=0, labelAlign="left", labelLimit=150)
+    by_rule = alt.Row("rule:N", title=None, sort=list(table["rule"]), header=header)
+    return bars.facet(row=by_rule, spacing=10, title="Where runs stop")
+
+
+def rule_table(table: pd.DataFrame) -> pd.DataFrame:
+    """A `replay` table as text to read."""
+    text = {
+        "accuracy": "{accuracy:.1%} [{low:.1%}, {high:.1%}]",
+        "points from the full vote": "{delta:+.2%} [{delta_low:+.2%}, {delta_high:+.2%}]",
+        "agreement": "{agreement:.1%}",
+        "samples": "{samples:.1f}",
+        "rounds": "{rounds:.1f}",
+        "tokens": "{tokens:,.0f}",
+        "saving": "{saving:.1f}×",
+    }
+    rows: Any = table.to_dict("records")
+    shown = pd.DataFrame([{name: form.format(**row) for name, form in text.items()} for row in rows], table["rule"])
+    shown["points from the full vote"] = shown["points from the full vote"].str.replace("%", "")
+    return shown.rename_axis(None).iloc[:, 0 if table["accuracy"].notna().all() else 2 :]
+
+
+def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100, most: int = 8) -> Markup:
+    """The worst of `confident_mistakes`, as text to read."""
+    if not pool.has_gold:
+        return Markup("<p>This pool has no gold, so no stop can be called wrong.</p>")
+    found = confident_mistakes(pool, rule, max_samples, orders)
+    shares = {"early_and_wrong": "stopped early, wrong", "full_vote_right": "full vote right", "lost": "lost to it"}
+    shown = found.head(most).set_index("task_id").rename_axis(None)
+    text = {title: shown[column].map("{:.0%}".format) for column, title in shares.items()}
+    table = pd.DataFrame({**text, "gold": shown["gold"].astype(str).str[:40], "commonest answers": shown["votes"]})
+    count = f"<p>Stopped early on a wrong answer, in some order, on {len(found)} of {len(pool.sizes)} tasks.</p>"
+    return Markup(count + (_html(table) if len(found) else ""))
+
+
+def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 100) -> widgets.Widget:
+    """Move the triple gate's five parameters and the calibration tolerance, beside the other rules."""
+    others = replay(pool, [name for name in RULES if name != "adaptive"], max_samples, orders)
+    curve = pool_curve(pool, max_samples, orders)
+    gate, allowed = _gate_sliders(max_samples), _tolerance_slider(tolerance)
+    problem, report, numbers, mistakes = (widgets.HTML() for _ in range(4))
+    charts = widgets.Output()
+    movable: dict[str, pd.DataFrame] = {}
+
+    def draw() -> None:
+        table = pd.concat([*movable.values(), others], ignore_index=True)
+        numbers.value = _html(rule_table(table))
+        charts.outputs = tuple(map(_live_chart, (tradeoff(table, curve), stop_histogram(table))))
+
+    def move_gate() -> None:
+        try:
+            rule = make_rule("adaptive", **{name: slider.value for name, slider in gate.items()})
+        except InputError as error:
+            problem.value = f"<b>{escape(str(error))}</b> Below is the last setting that worked."
+            return
+        problem.value = ""
+        movable["gate"] = replay(pool, {**rule.spec(), "label": "adaptive"}, max_samples, orders)
+        mistakes.value = "<h4>Where the triple gate was confidently wrong</h4>"
+        mistakes.value += mistake_table(pool, rule, max_samples, orders)
+
+    def move_tolerance() -> None:
+        rule = choose(ladder, allowed.value)
+        report.value = escape(str(rule)).replace("\n", "<br>")
+        movable["calibrated"] = replay(pool, {**rule.spec(), "label": "calibrated"}, max_samples, orders)
+
+    def on_change(change: Any) -> None:
+        (move_tolerance if change.owner is allowed else move_gate)()
+        draw()
+
+    move_gate()
+    try:
+        ladder = climb(pool, max_samples, 2 * orders, seed=0)
+        move_tolerance()
+    except InputError as error:
+        report.value, allowed.disabled = escape(str(error)), True
+    draw()
+    for slider in (*gate.values(), allowed):
+        slider.observe(on_change, "value")
+    controls = widgets.HBox([*gate.values(), allowed], layout={"flex_flow": "row wrap"})
+    return widgets.VBox([controls, problem, numbers, report, charts, mistakes])
+
+
+def _gate_sliders(max_samples: int) -> dict[str, Any]:
+    start, counts = Adaptive(max_samples=max(4, max_samples)), ("step_size", "min_samples", "min_agreement_count")
+    gate = {
+        name: widgets.IntSlider(min(getattr(start, name), max_samples), min=1, max=max_samples, **_look(name))
+        for name in (*counts, "max_samples")
+    }
+    name = "confidence_threshold"
+    return {**gate, name: widgets.FloatSlider(start.confidence_threshold, min=0, max=1, step=0.05, **_look(name))}
+
+
+def _tolerance_slider(tolerance: float) -> Any:
+    options = [(f"{100 * each:g} pts", each) for each in sorted({*TOLERANCES, tolerance})]
+    return widgets.SelectionSlider(options=options, value=tolerance, **_look("tolerance (calibrated)"))
+
+
+def _look(description: str) -> dict[str, Any]:
+    style, layout = {"description_width": "150px"}, {"width": "380px"}
+    return {"description": description, "continuous_update": False, "style": style, "layout": layout}
+
+
+def _colour(table: pd.DataFrame) -> alt.Color:
+    colours, names = theme.strategy_colours(table["rule"]), list(table["rule"].unique())
+    return alt.Color("rule:N", title=None).scale(domain=names, range=[colours[name] for name in names])
+
+
+def _live_chart(chart: Chart) -> dict[str, Any]:
+    """Sliders need a live kernel anyway, so skip the fallback picture, which takes longer than the replay."""
+    spec = chart.to_dict(validate=False) | {"$schema": "https://vega.github.io/schema/vega-lite/v5.json"}
+    return {"output_type": "display_data", "metadata": {}, "data": {theme.VEGA_LITE_MIME: spec}}
+
+
+def _html(table: pd.DataFrame) -> str:
+    """Escaped, styled as JupyterLab's own tables, and hidden from MathJax, which would eat answers' dollar signs."""
+    return f'<div class="jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore">{table.to_html(border=0)}</div>'

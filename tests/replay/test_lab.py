@@ -1,0 +1,61 @@
+import json
+
+import papermill
+import pytest
+from scripted_study import build_study
+from synthetic_pools import scattered_table
+
+import samplemore_nb as sm
+from samplemore_nb.bundled import NOTEBOOKS
+from samplemore_nb.views import lab
+
+
+def open_lab(table, max_samples=12):
+    controls, *parts = lab.sliders(sm.load_pool(table), max_samples, orders=20).children
+    names = ("problem", "numbers", "report", "charts", "mistakes")
+    return {slider.description.split()[0]: slider for slider in controls.children}, dict(zip(names, parts, strict=True))
+
+
+def plotted(parts, rule):
+    [spec] = parts["charts"].outputs[0]["data"].values()
+    return next(row for rows in spec["datasets"].values() for row in rows if row.get("rule") == rule)
+
+
+def test_sliders_move_their_rules_and_explain_an_impossible_setting():
+    sliders, parts = open_lab(scattered_table())
+    assert plotted(parts, "adaptive")["samples"] < 12
+    sliders["min_samples"].value = 12
+    assert plotted(parts, "adaptive")["samples"] == 12
+    sliders["max_samples"].value = 6
+    assert "min_samples=12 is above max_samples=6" in parts["problem"].value
+    sliders["min_samples"].value = 6
+    assert (parts["problem"].value, plotted(parts, "adaptive")["samples"]) == ("", 6)
+    strict = plotted(parts, "calibrated")["tokens"]
+    sliders["tolerance"].value = 0.05
+    assert plotted(parts, "calibrated")["tokens"] < strict
+
+
+def test_the_lab_opens_on_a_tiny_pool_without_gold():
+    sliders, parts = open_lab(scattered_table(tasks=3, draws=2).drop(columns="gold"), max_samples=2)
+    assert sliders["tolerance"].disabled
+    assert "no gold" in parts["mistakes"].value
+    assert "nan" not in parts["numbers"].value
+    json.dumps(parts["charts"].outputs, allow_nan=False)
+
+
+def test_answers_and_task_names_stay_text():
+    table = scattered_table(tasks=1).assign(task_id="<i>q</i>", answer="x<y & z", gold="other")
+    html = lab.mistake_table(sm.load_pool(table), "frugal", 12)
+    assert "&lt;i&gt;q" in html
+    assert "x&lt;y &amp; z" in html
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_notebook_adapts_to_a_shallow_sweep(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
+    build_study(tmp_path / "study", tasks=12, tool_tasks=0, strategies=["fixed_3"], budgets=[512])
+    parameters = {"source": str(tmp_path / "study"), "orders": 20}
+    done = papermill.execute_notebook(NOTEBOOKS / "adaptive_lab.ipynb", None, parameters, progress_bar=False)
+    outputs = [output for cell in done.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert any("Cross-validated on 12 tasks" in output.get("text", "") for output in outputs)
