@@ -50,8 +50,8 @@ def flips(scope: Scope) -> pd.DataFrame:
             sum((correct != draft_correct and correct = (flip = 'fixed'))::int) as hits
         from {runs}, (values ('fixed'), ('broke')) flips(flip) group by all""",
     )
-    ends = f"select strategy, budget, avg(draft_correct::int) as draft, avg(correct::int) as final from {runs} group by all"
-    return shares.merge(scope.sql(ends))
+    ends = "avg(draft_correct::int) as draft, avg(correct::int) as final"
+    return shares.merge(scope.sql(f"select strategy, budget, {ends} from {runs} group by all"))
 
 
 @remembered

@@ -17,7 +17,7 @@ _TITLES = {
     "better": "{strategy} beats {baseline} at the {comparison}",
     "worse": "{baseline} beats {strategy} at the {comparison}",
     "equivalent": "{strategy} and {baseline} are equivalent at the {comparison}",
-    "not resolved": "Not resolved: {strategy} against {baseline} at the {comparison}",
+    "not resolved": "{strategy} against {baseline} at the {comparison} is not resolved",
     "no verdict": "No verdict on {strategy} against {baseline}",
 }
 
@@ -69,10 +69,13 @@ def _lead_comparison(scope: Scope) -> Any:
 
 
 def _evidence(scope: Scope, row: Any) -> list[str]:
-    rival = (
-        f"a vote of {row.vote_size:.1f} samples (as many completion tokens)" if row.baseline == CURVE else row.baseline
-    )
-    lines = [f"{cell_text(row)} minus {rival}, on {count(row.tasks, 'task')}: {delta_text(row)}, {row.words}."]
+    vote = f"a vote of {row.vote_size:.1f} samples, which takes as many completion tokens"
+    lines = [
+        f"That is {cell_text(row)} minus {vote if row.baseline == CURVE else row.baseline}, on {count(row.tasks, 'task')}."
+    ]
+    if row.verdict not in ("better", "worse"):
+        words = row.words.removeprefix("not resolved; ").removeprefix("no verdict: ")
+        lines.append(f"{words[0].upper()}{words[1:]}.")
     if row.verdict == "not resolved":
         lines.append(f"A study of this size can detect a gap of about {100 * row.detectable:.0f} points.")
     if row.left_out:
@@ -107,10 +110,11 @@ def _advice(scope: Scope) -> tuple[list[str], set[Any]]:
     if not gaps:
         lines = [f"Measured: {describe(top)}."]
     elif not level:
-        lines = [f"Use {describe(top)}. It is ahead of every other row by more than chance explains."]
+        lines = [f"Best: {describe(top)}. It is ahead of every other row by more than chance explains."]
     else:
+        label = "Best bet" if len(level) < len(gaps) else "No clear best; highest so far"
         lines = [
-            f"Best bet: {describe(top)}. That is the highest of {len(board)} rows, so luck flatters it, "
+            f"{label}: {describe(top)}. The top of {len(board)} rows is flattered by luck, "
             f"and {count(len(level), 'other')} cannot be ruled out."
         ]
         cheaper = board.index[board["completion_tokens"] < board["completion_tokens"][top]]

@@ -10,30 +10,31 @@ from samplemore_nb.store import Store
 _QUERY = """
 with scores as (
     select model, phase, strategy, budget, avg(correct::int) as score
-    from runs where status = 'ok' group by model, phase, strategy, budget, task_id
+    from runs where correct is not null group by model, phase, strategy, budget, task_id
 ), accuracies as (
-    select model, phase, strategy, budget, avg(score) as accuracy, var_pop(score) as variance, count(*) as tasks
+    select model, phase, strategy, coalesce(budget, 0) as cap,
+        avg(score) as accuracy, var_pop(score) as variance, count(*) as tasks
     from scores group by all
-), usage as (
-    select model, phase, strategy, budget, family, status = 'ok' as ok, count(*) as runs,
+), by_status as (
+    select model, phase, strategy, coalesce(budget, 0) as cap, family, correct is not null as ok, count(*) as held,
         avg(completion_tokens) as completion_tokens, avg(prompt_tokens) as prompt_tokens,
         avg(dollars) as dollars, avg(seconds) as seconds, avg(samples) as samples, avg(tool_calls) as tool_calls,
         max(call_cap) as call_cap, sum(cut_calls) / nullif(sum(calls), 0) as truncation_rate,
         1 - count(answer) / count(*) as no_answer_rate, sum(overshoots)::bigint as overshoots
     from runs group by all
 ), counts as (
-    select model, phase, strategy, budget, family, sum(runs)::bigint as runs, sum(if(ok, 0, runs))::bigint as errors
-    from usage group by all
+    select model, phase, strategy, cap, family, sum(held)::bigint as runs, sum(if(ok, 0, held))::bigint as errors
+    from by_status group by all
 )
-select c.model, c.phase, c.strategy, c.budget, accuracy, variance,
-    completion_tokens, completion_tokens / c.budget as budget_used, samples, call_cap, truncation_rate, no_answer_rate,
-    errors / c.runs as error_rate, coalesce(overshoots, 0) as overshoots, tool_calls,
+select model, phase, strategy, nullif(cap, 0) as budget, accuracy, variance,
+    completion_tokens, completion_tokens / budget as budget_used, samples, call_cap, truncation_rate, no_answer_rate,
+    errors / runs as error_rate, coalesce(overshoots, 0) as overshoots, tool_calls,
     prompt_tokens, completion_tokens + prompt_tokens as total_tokens, dollars, seconds,
-    coalesce(tasks, 0) as tasks, c.runs, errors, c.family
-from counts c
-left join accuracies a on (a.model, a.phase, a.strategy, a.budget) is not distinct from (c.model, c.phase, c.strategy, c.budget)
-left join usage u on ok and (u.model, u.phase, u.strategy, u.budget) is not distinct from (c.model, c.phase, c.strategy, c.budget)
-order by c.model, c.phase desc, c.budget desc nulls first, round(accuracy, 9) desc, completion_tokens, c.strategy
+    coalesce(tasks, 0) as tasks, runs, errors, family
+from counts
+left join accuracies using (model, phase, strategy, cap)
+left join (from by_status where ok) using (model, phase, strategy, cap, family)
+order by model, phase desc, budget desc nulls first, round(accuracy, 9) desc, completion_tokens, strategy
 """
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")

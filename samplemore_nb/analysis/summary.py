@@ -7,7 +7,7 @@ import pandas as pd
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.scope import Scope
 from samplemore_nb.analysis.spending import spending_text
-from samplemore_nb.analysis.wording import accuracy_text, budget_label, count
+from samplemore_nb.analysis.wording import accuracy_text, budget_label, count, delta_text
 
 WIDTH = 100
 NO_RUNS = "No run has finished yet."
@@ -38,7 +38,8 @@ def _scope_text(scope: Scope) -> str:
     formatters = {"tokens": "{:,.0f}".format, "samples": "{:.1f}".format}
     lines = table.to_string(index=False, formatters=formatters, na_rep="-")  # type: ignore[call-overload]
     cautions = [f"Caution, {finding.kind.lower()}: {finding.text}" for finding in lead.warnings]
-    words = _paragraphs([f"{lead.title}.", *lead.evidence, *lead.advice, *cautions])
+    title = f"{lead.title}." if lead.row is None else f"{lead.title}: {delta_text(lead.row)}."
+    words = _paragraphs([title, " ".join(lead.evidence), *lead.advice, *cautions])
     return f"{scope.model}, {scope.phase} tasks\n{lines}\n\n{words}"
 
 

@@ -1,4 +1,4 @@
-"""Altair charts of one scope. Each is an ordinary chart: restyle it with `.properties` and `.configure_*`, or `.save` it.
+"""Ordinary Altair charts of one scope: restyle them with `.properties` and `.configure_*`, or `.save` them.
 
 A function returns None when the scope holds nothing for it to draw. `budget` defaults to the largest.
 """
@@ -20,20 +20,19 @@ from samplemore_nb.analysis.statistics import MARGIN
 from samplemore_nb.analysis.wording import accuracy_text, budget_label, budget_text, delta_text, share_text
 from samplemore_nb.errors import InputError
 from samplemore_nb.views import theme
-from samplemore_nb.views.marks import PERCENT, Chart, colour, finish, interval_lines, interval_rows
+from samplemore_nb.views.marks import AT, PERCENT, SPAN, TOOLTIP, Chart, colour, finish, interval_lines, interval_rows
 
 MOST_TASKS = 120
 MOST_CATEGORIES = 12
 MOST_CURVE_POINTS = 100
+_SIGNED = "(datum.value > 0 ? '+' : '') + datum.label"
 
 theme.enable()
 
 
 def spend_deltas(scope: Scope, cost: str = "completion_tokens") -> Chart | None:
     """A forest plot of each strategy minus a vote that costs the same."""
-    return _forest(
-        scope, same_spend(scope, cost, MARGIN), f"Against voting at the same spend in {COSTS[cost]}", "voting"
-    )
+    return _forest(scope, same_spend(scope, cost, MARGIN), f"Against voting, same {COSTS[cost]}", "voting")
 
 
 def cap_deltas(scope: Scope, baseline: str | None = None) -> Chart | None:
@@ -61,7 +60,7 @@ def _forest(scope: Scope, table: pd.DataFrame, title: str, baseline: str) -> Cha
         faint=table["verdict"] == "no verdict",
         detail=[f"{delta_text(row)} on {row.tasks:,} tasks, {row.words}" for row in table.itertuples()],
     )
-    x = alt.X(title=f"accuracy minus {baseline}, points", axis=alt.Axis(format="+~f", tickCount=6))
+    x = alt.X(title=f"accuracy minus {baseline}, points", axis=alt.Axis(labelExpr=_SIGNED, tickCount=6))
     return finish(interval_rows(scope, rows, x, rule_at=0), scope, title, "a row per budget")
 
 
@@ -120,9 +119,9 @@ def budget_curves(scope: Scope, cost: str = "completion_tokens") -> Chart | None
         x = alt.X(title=f"{COSTS[cost]} per task, measured", axis=axis)
     y = alt.Y(title="accuracy", axis=PERCENT, scale=alt.Scale(zero=False))
     lines = interval_lines(scope, rows, x, y)
-    rings = alt.Chart(rows.loc[frontier.index, ["x", "value"]]).encode(x="x:Q", y="value:Q")
+    rings = alt.Chart(rows.loc[frontier.index, ["x", "value"]]).encode(*AT)
     lines += rings.mark_point(size=300, color=theme.INK, strokeWidth=1, opacity=0.7)
-    key = "rings: the efficient frontier"
+    key = "rings: frontier"
     if cost != "budget" and (voting := _voting_layer(scope, cost, rows["x"].max())):
         lines, key = lines + voting, f"dashed: voting curve; {key}"
     return finish(lines, scope, f"Accuracy against {COSTS.get(cost, 'budget')}", key)
@@ -136,10 +135,10 @@ def _voting_layer(scope: Scope, cost: str, dearest: float) -> Chart | None:
     points = points.iloc[_evenly(len(points), MOST_CURVE_POINTS)]
     detail = [f"vote of {row.samples}: {accuracy_text(row)}" for row in points.itertuples()]
     rows = points[["low", "high"]].assign(x=points[cost], value=points["accuracy"], strategy=CURVE, detail=detail)
-    base = alt.Chart(rows).encode(x="x:Q")
-    band = base.mark_area(color=theme.INK, opacity=0.06).encode(y="low:Q", y2="high:Q")
-    line = base.mark_line(color=theme.INK, strokeDash=[5, 4], strokeWidth=1.5).encode(y="value:Q")
-    dots = base.mark_circle(color=theme.INK, size=18).encode(y="value:Q", tooltip=["strategy:N", "detail:N"])
+    base = alt.Chart(rows).encode(*AT)
+    band = base.mark_area(color=theme.INK, opacity=0.06).encode(*SPAN)
+    line = base.mark_line(color=theme.INK, strokeDash=[5, 4], strokeWidth=1.5)
+    dots = base.mark_circle(color=theme.INK, size=18).encode(tooltip=TOOLTIP)
     return band + line + dots
 
 
@@ -170,7 +169,7 @@ def confidence(scope: Scope, budget: int | None = None) -> Chart | None:
     rows["detail"] = [f"{accuracy_text(row)} in {row.runs:,} runs" for row in table.itertuples()]
     whole = alt.Scale(domain=[0, 1])
     x, y = alt.X(title="winner's share of the vote", axis=PERCENT, scale=whole), alt.Y(title="accuracy", axis=PERCENT)
-    diagonal = alt.Chart(pd.DataFrame({"x": [0, 1], "value": [0, 1]})).encode(x="x:Q", y="value:Q")
+    diagonal = alt.Chart(pd.DataFrame({"x": [0, 1], "value": [0, 1]})).encode(*AT)
     chart = interval_lines(scope, rows, x, y) + diagonal.mark_line(color=theme.MUTED, strokeDash=[2, 4], strokeWidth=1)
     return finish(chart, scope, "Vote confidence against accuracy", at)
 
@@ -183,12 +182,10 @@ def stop_points(scope: Scope, budget: int | None = None) -> Chart | None:
     rows = table[["strategy", "samples", "share", "low", "high"]].assign(detail=[*map(share_text, table.itertuples())])
     sizes = list(range(rows["samples"].min(), rows["samples"].max() + 1))
     x = alt.X("samples:O", title="samples drawn", scale={"domain": sizes}, axis={"labelAngle": 0, "labelOverlap": True})
-    base = alt.Chart(rows, height=220).encode(
-        x=x, xOffset="strategy:N", tooltip=["strategy:N", "samples:O", "detail:N"]
-    )
+    base = alt.Chart(rows, height=220).encode(x, alt.XOffset("strategy:N"), tooltip=TOOLTIP)
     y = alt.Y("share:Q", title="share of runs", axis=PERCENT)
     bars = base.mark_bar(opacity=0.85).encode(y=y, color=colour(scope, rows))
-    whiskers = base.mark_rule(color=theme.INK).encode(y="low:Q", y2="high:Q")
+    whiskers = base.mark_rule(color=theme.INK).encode(*SPAN)
     return finish(bars + whiskers, scope, "Where stopping rules stop", at)
 
 

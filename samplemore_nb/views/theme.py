@@ -58,7 +58,8 @@ def _theme() -> Any:
             "view": {"stroke": None, "continuousWidth": 560, "continuousHeight": 300},
             "title": {"anchor": "start", "color": INK, "fontSize": 14, "subtitleColor": MUTED, "offset": 10},
             "axis": {**text, "gridColor": GRID, "domainColor": "#b8c0c9", "tickColor": "#b8c0c9", "titlePadding": 8},
-            "legend": {**text, "orient": "bottom", "symbolOpacity": 1},
+            "axisX": {"labelFlush": False, "labelSeparation": 4},
+            "legend": {**text, "orient": "bottom", "symbolOpacity": 1, "columns": 4, "labelLimit": 130},
             "header": text,
             "range": {"category": [*list(STRATEGY_COLOURS.values())[2:9], *SPARE_COLOURS]},
         }

@@ -8,7 +8,8 @@ function setUpFigure(figure) {
   let shown = figure.dataset.shown, width = 0, drawing = Promise.resolve();
 
   function draw() {
-    const label = shown, spec = { ...specs.get(label), width };
+    const label = shown, spec = structuredClone({ ...specs.get(label), width });
+    spec.config.legend.columns = Math.max(1, Math.floor((width - 60) / 135));
     choices.forEach((button) => button.setAttribute("aria-pressed", button.dataset.choice === label));
     delete figure.dataset.drawn;
     drawing = drawing.then(async (previous) => {
