@@ -135,6 +135,8 @@ def grader_for(golds: list[tuple[str, str]]) -> str:
         return "choice"
     if sum(bool(_FORMULA.search(gold)) for _, gold in others) * 3 >= len(others):
         return "math"
+    if len(others) * 10 <= len(golds) and not any(_is_number(gold) for _, gold in others):
+        return "numeric"  # the few others are likely slips, and the grader refuses each by its row
     if len(others) < len(golds) or any(_QUANTITY.fullmatch(gold) or _FORMULA.search(gold) for _, gold in others):
         where, gold = others[0]
         warnings.warn(

@@ -60,6 +60,11 @@ def test_quantities_compared_as_text_are_pointed_out():
         with_answers("12 km", "5 apples")
 
 
+def test_a_stray_word_does_not_turn_a_file_of_numbers_into_text():
+    with pytest.raises(InputError, match=r"row 21: .*n/a"):
+        with_answers(*range(20), "n/a")
+
+
 def test_a_worked_solution_gives_its_final_number():
     [task] = with_answers("Two and two.\n#### 4")
     assert (task.answer, task.grader) == ("4", "numeric")
