@@ -1,11 +1,13 @@
 """Agreement with publishers' grades on real model outputs, and speed beside math-verify.
 
-python benchmarks/grading.py [OUTPUTS_FOLDER] [--disagreements]
+python benchmarks/grading.py [DATA_FOLDER] [--disagreements] [--references]
 """
 
+import gzip
 import json
 import logging
 import re
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import NamedTuple
 
 from samplemore_nb.grading import grade, make_grader
 
-OUTPUTS = Path(__file__).resolve().parents[2] / "shared" / "data" / "outputs"
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MEGABYTE = 1_000_000
 HOSTILE = [
     "9",
@@ -92,6 +94,27 @@ def without_markers(outputs):
     print(f"\nSame answer with the box removed: {sum(a == b for a, b in pairs)} of {len(pairs)}")
 
 
+def references(folder):
+    """(name, reply, tests, grader parameters) for each HumanEval solution, whole and as a body, and each MBPP one."""
+    for row in map(json.loads, gzip.decompress((folder / "humaneval/HumanEval.jsonl.gz").read_bytes()).splitlines()):
+        tests, body = f"{row['test']}\ncheck({row['entry_point']})", row["canonical_solution"]
+        for reply in (f"```python\n{row['prompt']}{body}```", body):
+            yield row["task_id"], reply, tests, {"prelude": row["prompt"], "entry_point": row["entry_point"]}
+    for row in json.loads((folder / "mbpp/sanitized-mbpp.json").read_text(encoding="utf-8")):
+        params = {"prelude": "\n".join(row["test_imports"]), "timeout": 60}
+        yield f"MBPP/{row['task_id']}", row["code"], "\n".join(row["test_list"]), params
+
+
+def run_references(folder):
+    failed, seconds = [], []
+    for name, reply, tests, params in references(folder):
+        start = time.perf_counter()
+        if not grade(reply, tests, "code", **params).correct:
+            failed.append(name)
+        seconds.append(time.perf_counter() - start)
+    print(f"\nReference programs: {len(seconds)}, failed {failed}, median {1000 * statistics.median(seconds):.0f} ms")
+
+
 def microseconds(work, outputs):
     start = time.process_time()
     for output in outputs:
@@ -125,13 +148,15 @@ def hostile():
 
 
 if __name__ == "__main__":
-    folder = next((Path(argument) for argument in sys.argv[1:] if not argument.startswith("--")), OUTPUTS)
+    folder = next((Path(argument) for argument in sys.argv[1:] if not argument.startswith("--")), DATA)
     if folder.is_dir():
-        sets = output_sets(folder)
+        sets = output_sets(folder / "outputs")
         speed(sets)  # first, while the caches are cold
         print()
         agreement(sets, "--disagreements" in sys.argv)
         without_markers(sets["qwen25_3b/gsm8k"][1])
+        if "--references" in sys.argv:
+            run_references(folder / "benchmarks")
     else:
         print(f"No model outputs in {folder}: skipping agreement and speed.")
     hostile()

@@ -5,6 +5,7 @@ raises, hangs or returns nothing there agrees only with its own source, so that 
 """
 
 import ast
+import sys
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
@@ -62,6 +63,15 @@ def _validate(tests: str) -> None:
             "Write top-level assert statements, or end with a call to each test function."
         )
     sandbox.require()
+    for module in sorted(_imported(tree) - sys.stdlib_module_names - {"solution"}):
+        if not _passes(60, "", None, "", f"import {module}"):  # or every answer would be scored wrong
+            raise InputError(f"The tests import {module}, which the sandbox cannot. Install it, or paste its code in.")
+
+
+def _imported(tree: ast.Module) -> set[str]:
+    names = [alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in tree.body if isinstance(node, ast.ImportFrom) and node.module]
+    return {name.partition(".")[0] for name in names}
 
 
 def _closed(prelude: str) -> str:

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 MAX_ANSWER = 2000  # characters
-MAX_MARKERS = 200  # counted from the end of the reply
+MAX_MARKERS = 64  # counted from the end of the reply
 
 # A reader turns a span into an answer. None means "nothing of my kind here, look further back";
 # WITHHELD means "this hedges or refuses", which ends the search.
@@ -24,7 +24,7 @@ _MARKER = re.compile(rb"rewsna|dexob|xobf\\|####")  # runs over the reversed rep
 _LABEL = re.compile(
     r"""answer(?:
         (?P<tag>>)
-      | [*_"'`} ]{0,6}(?:\([^()\n]{0,40}\)[* ]{0,3})?(?:[:：=→]|[-–—](?=\ ))
+      | [*_"'`} ]{0,6}(?:\([^()\n]{0,40}\)[* ]{0,3})?(?::-(?=\ )|[:：=→]|[-–—](?=\ ))
       | (?:\ (?:to|for)\ [^\n.:]{1,80}?)?[*_,]{0,3}\ (?:(?:here|now|then|therefore|thus|still),?\ )?
         (?P<verb>is|are|(?:would|should|will|must)\ be|remains|becomes|equals|comes\ (?:out\ )?to)(?:\b|(?=n['’]t))
         (?:,?\ (?:therefore|thus|then|now|still|indeed|actually|simply|clearly|definitely)\b,?)?[*_ ]{0,4}:?
@@ -35,8 +35,9 @@ _LABEL = re.compile(
 _HEADING = re.compile(r"(?:^|\n)[#*_ ]*(?:step \d+[:.] )?(?:the |my )?(?:final |correct |revised )?$", re.I)
 _NOT_OWN = re.compile(
     r"(?:\b(?:previous|earlier|original|initial|first|old|prior|draft|incorrect|wrong|proposed|your|their|\d's)"
-    r"(?: final)?[ *_]+|\b(?:if|whether|suppose|assume|assuming|unless|think)(?: that)?(?<!I think)(?<!I think that)"
-    r" (?:the|my|our) (?:final )?|\b(?:said|wrote|gave|ended with|concluded|stated|claimed)[:,]? [\"“'*]+(?:the |final )*"
+    r"(?: final)?[ *_]+|\b(?:if|whether|suppose|assume|assuming|unless|think)(?: that)?"
+    r"(?<!I think)(?<!I think that) (?:the|my|our) (?:final )?"
+    r"|\b(?:said|wrote|gave|ended with|concluded|stated|claimed)[:,]? [\"“'*]+(?:the |final )*"
     r"|\bto (?:get|find|calculate|compute|determine|obtain) (?:the|our) (?:final )?|</|[a-z]-?)$",
     re.I,
 )
@@ -45,7 +46,11 @@ _DISOWNED_BOX = re.compile(
     r"|(?:previous|earlier|original|initial|wrong|incorrect) answer(?: was| of|:|,)?) [$\\(*]*$",
     re.I,
 )
-_VERDICT = re.compile(r"[ *_]*(?:(?:in)?correct|right|wrong|unchanged|the same|reasonable|consistent|based)\b", re.I)
+_VERDICT = re.compile(
+    r"[ *_]*(?:(?:in)?correct|right|wrong|unchanged|the same|reasonable|consistent|based"
+    r"|(?:obtained|found|calculated|computed|derived|determined|rounded) (?:by|from|using|to the))\b",
+    re.I,
+)
 _DENIAL = re.compile(r"(?:[ *_]*not|n['’]t)\b[*_]*", re.I)
 _PLACEHOLDER = re.compile(
     r"</?(?:(?:your|the|final)[ _])*(?:number|answer|letter|expression|value|result|integer|b|strong)(?: here)?>"
@@ -54,32 +59,39 @@ _PLACEHOLDER = re.compile(
 )
 _LEAD_IN = re.compile(r"(?:\n> |[\s*_#:]|```\w*(?=\r?\n)|\\\[|\$\$|as follows\b)*")
 _JSON_VALUE = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(\[[^\]]*\]|(?:[^,}\n"']|,(?=\d))++)(?=[,}\n]))""")
+_PROSE = re.compile(r"(?:[A-Za-z][a-z'’]*,? ){2}(?:\S+ ){3}")
 _CLOSED = re.compile(r".*(?:[.!?][*_]*\s|, (?:because|since|as|which)\b)")
 _BOX = re.compile(r"(?:boxed|\\fbox) *(?:\{|(?<= )([^\s$]+)(?=[\s$]))", re.I)
 _BRACE = re.compile(r"\\.|[{}]")
 _BOX_JOINT = re.compile(
-    r"(?:[ $*]|\\[()\[\] ,;]|\\q?quad|\\text\{)*(?:,|(?:, )?(?:and|(?P<or>or(?: (?:maybe|perhaps|possibly))?)))"
+    r"(?:[ $*]|\\[()\[\] ,;]|\\q?quad|\\text\{)*"
+    r"(?:,|(?:, )?(?:and|(?P<or>or(?: (?:maybe|perhaps|possibly)|, if [\w ]+,)?)))"
     r"(?:[ $*}]|\\[()\[\] ,;]|\\q?quad)*(?P<name>\w{1,3} ?= ?)?\\?"
 )
 _HASHES = re.compile(r"#### *(-?\$?\d[\d,./]*(?<!\.)(?: ?[a-z%]+)?)[ \r]*(?:\n|\Z)")
 _RETRACTION = re.compile(
-    r"\b(?:(?<!if )(?:that|this|which)(?: answer)?(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
+    r"\b(?:(?<!if )(?:that|this|which)(?: answer)?(?:['’]s| is| was) "
+    r"(?:wrong|incorrect|not (?:right|correct)|a mistake)"
     r"|(?<!if )I (?:made an? (?:mistake|error)|was wrong|forgot|miscounted|misread|miscalculated)|scratch that"
-    r"|wait[,.!]* no\b|no[,.!]* wait|correction:|oops\b|(?=I meant? \W?\d|actually,? it(?:['’]s| is| should be) ))",
+    r"|wait[,.!]* no\b|no[,.!]* wait|correction:|oops\b"
+    r"|(?=I meant? \W?\d|actually,? (?:it|the total)(?:['’]s| is| should be) \W{0,3}(?:\d|[A-Z]\b))"
+    r"|(?:wait|hmm)\b.{0,200}?(?=\bso it(?:['’]s| is| should be) \W{0,3}\d))",
     re.I,
 )
 REFUSAL = re.compile(
-    r"\b(?:(?:cannot|can['’]t|can not|could not|couldn['’]t|unable to|impossible to|not possible to|no way to) (?:be )?"
-    r"(?:solve|determine|answer|calculate|compute|tell|work out|find|found|say|provide|help|know|decide|give)"
-    r"|(?:not|n['’]t)(?: have)? (?:enough|sufficient) (?:information|data)|insufficient (?:information|data)"
-    r"|(?:do not|don['’]t) know|not sure|unsure|need more (?:information|details)|none of the (?:options|above|choices))",
+    r"\b(?:(?:cannot|can['’]t|can not|could not|couldn['’]t|(?:un|not )able to|(?:im|not )possible to|no way to) "
+    r"(?:be )?(?:solve|determine|answer|calculate|compute|tell|work \w* ?out|find|found|say|provide|help|know|decide)"
+    r"|I (?:cannot|can['’]t)|(?:not|n['’]t)(?: have)? (?:enough|sufficient) (?:information|data)|unsolvable"
+    r"|(?:insufficient|missing|more) (?:information|data\b)|(?:do not|don['’]t) know|not sure|unsure"
+    r"|(?:problem|question) (?:does not|doesn['’]t) (?:give|say|state|specify|provide)"
+    r"|please (?:provide|specify|clarify|tell)|none of the (?:options|above|choices))",
     re.I,
 )
-_SENTENCE_END = re.compile(
-    r"\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!Rs\.|Mr\.|Ms\.|Dr\.|St\.|Mt\.|Jr\.|vs\.)(?<!Mrs\.) +(?![a-z])"
-)
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<![RMv]s\.|[MDJ]r\.|[SM]t\.)(?<!Mrs\.) +(?![a-z])")
+_CHECK_HEADING = re.compile(r"\n[#* ]*(?:Check|Verify|Verification)[:* ]*\n")
 _ASIDE = re.compile(
-    r"[\W_]*(?:check|double.check|verif|to (?:check|verify)|note\b|let me know|(?:I )?hope|feel free|if you|confidence)",
+    r"[\W_]*(?:check|double.check|verif|to (?:check|verify)|note\b|let me know"
+    r"|(?:I )?hope|feel free|if you|confidence)",
     re.I,
 )
 
@@ -146,8 +158,10 @@ def from_last_sentence(closing: str, read: Reader) -> str | None:
 
 
 def _closing(text: str) -> str:
+    """The end of the reply, less the sums of a final check."""
     text = text.rstrip()
-    return text if len(text) <= MAX_ANSWER else text[-MAX_ANSWER:].partition(" ")[2]
+    text = text if len(text) <= MAX_ANSWER else text[-MAX_ANSWER:].partition(" ")[2]
+    return _CHECK_HEADING.split(text, maxsplit=1)[0] if "=" in text.rpartition("\n")[2] else text
 
 
 def _statements(text: str, truncated: bool) -> Iterator[Statement]:
@@ -183,16 +197,17 @@ def _labelled(text: str, start: int, truncated: bool) -> Statement | None:
         return None
     denial = _DENIAL.match(rest) if label["verb"] else None
     rest = rest[denial.end() :] if denial else rest
+    may_open_working = start < 3 or (bool(label["verb"]) and "=" in rest.lstrip().partition("\n")[2])
     cut = truncated or len(text) > label.end() + MAX_ANSWER
-    return _first_line(_PLACEHOLDER.sub("", rest), label.end(), cut, bool(denial), opens_reply=start < 3)
+    return _first_line(_PLACEHOLDER.sub("", rest), label.end(), cut, bool(denial), may_open_working)
 
 
-def _first_line(rest: str, end: int, cut: bool, denied: bool, opens_reply: bool) -> Statement | None:
+def _first_line(rest: str, end: int, cut: bool, denied: bool, may_open_working: bool) -> Statement | None:
     line, newline, after = _skip_lead_in(rest).partition("\n")
     if line.rstrip("* \r").endswith(":") and after.strip():
         line, newline, after = _skip_lead_in(after).partition("\n")
-    if opens_reply and len(line.split()) > 5 and line[0].isalpha() and after.strip() and not _ASIDE.match(after):
-        return None  # "Answer: First we count the 3 boxes." heads the working
+    if may_open_working and _PROSE.match(line) and after.strip() and not _ASIDE.match(after):
+        return None  # "Answer: First we count the 3 boxes." and "The answer is the sum of 3 terms." head the working
     if cut and not newline:
         closed = _CLOSED.match(line)
         return Statement((closed[0] if closed else line).strip(), end, bool(closed), denied)

@@ -29,6 +29,7 @@ _FORMULA = re.compile(r"(?<!\\)\$+((?:\\.|[^$\\])+)\$+|\\\((.+?)\\\)|\\\[(.+?)\\
 _JOINT = re.compile(r",? ?(?:and|or)? ?")
 _PROSE = re.compile(r"(?<![\\{A-Za-z])(?!sqrt|sin|cos|tan|log|and)[A-Za-z]{2,} [A-Za-z]{2,}")
 _EXPLANATION = re.compile(r",? (?:because|since|which|as|so|where|when)\b.*|;? I (?:am|can).*")
+_COUNTED = re.compile(r"([-\d.,/π]+) (?!or |and |pi\b|sqrt|plus|minus|times|\w+illion)[a-z]{2,}(?: [a-z]+)*\.?")
 _OR = re.compile(r"\bor\b")
 _TEXT = re.compile(r"\\(?:text\w*|mathrm|mbox) ?\{([^{}]*)\}")
 _SPACING = re.compile(r"\\left\b|\\right\b|\\displaystyle|(?<!\\)\\[,;! ]|\s")
@@ -66,6 +67,8 @@ def _read(span: str) -> str | None:
         return None  # the box is a statement of its own
     if _FORMULA.search(text) and not _PROSE.search(_FORMULA.split(text)[0]):
         text = _formulas(text)[0]
+    elif counted := _COUNTED.fullmatch(text):
+        text = counted[1]
     elif _PROSE.search(_TEXT.sub("", text)) and re.search(r"[\d$\\]", text) and text[0].isalpha():
         return _conclude(text)
     return _latex(text)

@@ -21,7 +21,7 @@ _SMALL = (  # noqa: SIM905
     "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
 ).split()
 _WORDS = dict(zip(_SMALL, [*range(20), *range(20, 100, 10)], strict=True))
-_IN_WORDS = re.compile(rf"\W*((?:(?:{'|'.join([*_WORDS, *_SCALES])})\b(?: and |[ -])?)+)(?:[a-z]+)?\W*", re.I)
+_IN_WORDS = re.compile(rf"\W*+((?:(?:{'|'.join([*_WORDS, *_SCALES])})\b(?: and |[ -])?)+)(?:[a-z]+)?\W*", re.I)
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -51,30 +51,33 @@ _NUMBER = re.compile(
      | (?:[eE]|\ ?[×x*]\ ?10\^[{(]?)(?P<tens>[-+]?\d++)(?:\}|(?<=\(.)\)|(?<=\(..)\))?
      | \^\{?(?P<power>-?\d++)\}?
      | :00\b)?
-    (?:\ (?P<scale>dozen|hundred|thousand|million|billion|trillion)\b)?""",
+    (?:\ (?P<scale>hundred|thousand|million|billion|trillion)\b)?""",
     re.X,
 )
 _OPENING = re.compile(r"(?:[^\w\\√]|_|(?:about|approximately|around|roughly|exactly|either|between|USD|Rs)\b)*", re.I)
-_EXPLANATION = re.compile(r"[,;] (?=[a-z]{2})(?!or\b|and \W?\d|maybe|perhaps|possibly)| \(| (?:because|since|as)\b")
+_EXPLANATION = re.compile(
+    r"[,;] (?=[a-z]{2})(?!or\b|and \W?\d|maybe|perhaps|possibly)| \(| (?:because|since|as|after|when)\b"
+)
 _ALTERNATIVE = re.compile(
-    r"(?P<unit>[^\d,;(]{0,20}?)[,; (]*\b(?:or|maybe|perhaps|possibly)\b"
+    r"[^\d,;(]{0,30}?[,; (]*\b(?:or|otherwise|maybe|perhaps|possibly)\b"
     r"(?:[ ,]+(?:maybe|perhaps|possibly|about|even|it (?:could|might|may) be))*[ *$]*"
 )
 _LIST_OR_RANGE = re.compile(r"[%*$]*(?: ?[,;] ?|,? and | to |-)[*$]*")
 _UNIT = re.compile(r"[*$ ]*(%|[A-Za-z]*)")
 _SYMBOL_AFTER = re.compile(
-    r" ?(?:\\(?:pi|sqrt|pm|div|frac)|[π√±^]|pi\b|sqrt)|[:/.,_]\d|_\{|![/*]|[xyzni]\b| ?[-+×÷*/x] ?\$?[\d(]| [-+×÷] [\\a-z](?![a-z]{1,9} )"
+    r" ?(?:\\(?:pi|sqrt|pm|div|frac)|[π√±^]|pi\b|sqrt)|[:/.,_]\d|_\{|\.?\\overline|![/*]|[xyzni]\b"
+    r"| ?[-+×÷*/x] ?\$?[\d(]| [-+×÷] [\\a-z](?![a-z]{1,9} )"
 )
 _SYMBOL_BEFORE = re.compile(
     r"(?:(?:sqrt|√|±|\\pm|\\div|frac|\}\{|[×÷^/]|\+ |[\w)]\+|\d ?[-*x]|\d[:.,])[ {(]*|(?<![-=])[<>≤≥] )$"
 )
-_NOT_A_VALUE = re.compile(r"(?:\b(?:not|isn't|than|instead of|step)[ *]+)$", re.I)
+_NOT_A_VALUE = re.compile(r"(?:\b(?:not|isn't|(?:cannot|can't|not) be|than|instead of|step)[ *]+)$", re.I)
 _CIRCUMSTANCE = re.compile(
     r"(?:\b(?:in|for|after|over|among|across|per|within|during|on|at|from|each|every|all|the|these|those|her|his|their"
     r"|with|if|since|because|when|by|into|between|out of|to \w+)|\() (?:the |an? )?$|\($",
     re.I,
 )
-_UNKNOWN = re.compile(r"\W*(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
+_UNKNOWN = re.compile(r"\W*+(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _LIST_NUMBER = re.compile(r"^[#* ]*\d{1,2}[.)](?: |\*)")
 
@@ -162,11 +165,13 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
     ranked = []
     for index, number in enumerate(numbers):
         before = text[max(0, number.start() - 24) : number.start()]
-        if not _NOT_A_VALUE.search(before) and not re.search(r"\d:$", before):
+        after = text[number.end() : number.end() + 24]
+        if not _NOT_A_VALUE.search(before) and not re.search(r"\d:$", before) and not after.startswith(" is not"):
             bold = text.count("**", 0, number.start()) % 2 == 1
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
             named = before.rstrip(" $*").endswith((" is", " are", " be", " was", ":", "total of"))
-            aside = bool(_CIRCUMSTANCE.search(before)) or text[number.end() : number.end() + 1] == "-"
+            named = named or after.startswith(" is the answer")
+            aside = bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
             repeats = computed is not None and _value(number) == computed
             ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:
@@ -193,12 +198,14 @@ def _settle(text: str, numbers: list[re.Match[str]], index: int) -> str:
 
 
 def _rivals(text: str, left: re.Match[str], right: re.Match[str]) -> bool:
-    """ "21 or 24" and "21 to 24" are rivals; "0.5 or 1/2" and "120 minutes or 2 hours" say one thing twice."""
+    """Whether they compete: "21 or 24" and "21 to 24" do, "0.5 or 1/2" and "120 minutes or 2 hours" do not."""
     gap = text[left.end() : right.start()]
     if _value(left) == _value(right):
         return False
     if _LIST_OR_RANGE.fullmatch(gap):
         lead = text[max(0, left.start() - 24) : left.start()]
+        if "and" in gap and text.startswith((" are", " is", " remain"), right.end()):
+            return False  # "58 and 4 are left over"
         return "from" not in lead and (gap.strip() != "," or not _CIRCUMSTANCE.search(lead))
     if not _ALTERNATIVE.fullmatch(gap):
         return False
@@ -207,7 +214,7 @@ def _rivals(text: str, left: re.Match[str], right: re.Match[str]) -> bool:
         return (_value(left) or 0) * (1 if first == "%" else 100) != (_value(right) or 0) * (
             1 if second == "%" else 100
         )
-    return first in ("", "or", "maybe", "perhap", "possibly", second) or not second
+    return first in ("", "or", "if", "maybe", "perhap", "possibly", second) or not second
 
 
 def _plain(text: str) -> str:

@@ -10,9 +10,9 @@ _WRAPPED = re.compile(
     re.S,
 )
 _EMPHASIS = re.compile(r"\*\*[^*]+\*\*|`[^`]+`")
-_EXPLANATION = re.compile(r"(?<=\S)(?:[,;]| [-–—(])? ?\b(?<=[ (])(?:because|since)\b.*|, (?:as|which|so) .*", re.S)
+_EXPLANATION = re.compile(r"(?<=\S)(?:[,;]| [-–—(])? ?\b(?<=[ (])(?:because|since)\b.*|, (?:as|which|who|so) .*", re.S)
 _YES_OR_NO = re.compile(r"[*`\"]*(yes|no|true|false)[*`\"]*(?:(?:[,;:!.]| [-–—(]) ?\w|!$)", re.I)
-_ENDS_IN_TRUTH = re.compile(r"\b(?:is|to|be) (True|False)\W*$")
+_ENDS_IN_TRUTH = re.compile(r"(?:\b(?:is|to|be)|^(?:So|Thus|Therefore),?) (True|False|[Yy]es|[Nn]o)\W*$")
 _HEDGE = re.compile(
     r"^either .+ or |\b(?:could|might|may) be .+ or |^\S+,? \(?or (?:maybe |perhaps |possibly )?\S+$|\\text\{ ?or ?\}"
     r"|\b(?:yes|no|true|false)\W{0,3}(?: or (?:maybe )?|/)\W{0,3}(?:yes|no|true|false)\b",
@@ -27,7 +27,7 @@ def extract_phrase(text: str, truncated: bool) -> str | None:
 def read_phrase(span: str) -> str | None:
     sentence = first_sentence(" ".join(span.split()))
     phrase = unwrap(_EXPLANATION.sub("", unwrap(sentence)))
-    if _HEDGE.search(phrase):
+    if _HEDGE.search(phrase) or (phrase.startswith("I ") and REFUSAL.search(phrase)):
         return WITHHELD
     if yes_or_no := _YES_OR_NO.match(phrase):
         return yes_or_no[1]

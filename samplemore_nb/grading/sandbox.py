@@ -148,7 +148,8 @@ def _seatbelt(python: str, scratch: str) -> list[str]:
         return " ".join(f"(subpath {json.dumps(os.path.realpath(path), ensure_ascii=False)})" for path in paths)
 
     libraries = under(sys.base_prefix, *_readable(python), "/usr/lib", "/System/Library", "/opt/homebrew/Cellar")
-    profile = f"""(version 1) (deny default) (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os"))
+    profile = f"""(version 1) (deny default)
+        (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os"))
         (allow process-exec {under(python, sys.base_prefix)}) (allow file-read-metadata)
         (allow file-read* file-map-executable {libraries} (literal "/") (literal "/dev/urandom"))
         (allow file-read* file-write* {under(scratch)} (literal "/dev/null"))"""

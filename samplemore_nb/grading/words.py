@@ -23,7 +23,8 @@ _RIVAL = re.compile(
 )
 _MENTION = re.compile(
     r"(?<!not )(?<!\w)\(([A-Z])\)|(?<!not )\b(?i:option|choice) \(?([A-Z])\b"
-    r"|\b(?:is|be|choose|pick|select|with|(?i:option|choice):):? ([A-Z])(?=[.,)!]|$| or )|^([A-Z]) is (?:the )?(?:correct|right|best)"
+    r"|\b(?:is|it's|be|choose|pick|select|with|(?i:option|choice):):? ([A-Z])(?=[.,)!]|$| or )"
+    r"|^([A-Z]) is (?:the )?(?:correct|right|best)"
 )
 _REJECTION = re.compile(r"\b(?:not|wrong|incorrect|rules? out|ruled out|eliminat\w+|fails|breaks|contradicts)\b|n't")
 _LISTED = re.compile(r"^[-* ]*\(?[A-Z][).] ", re.M)

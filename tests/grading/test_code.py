@@ -190,3 +190,9 @@ def test_a_sandbox_that_stops_working_is_a_failure_and_not_a_verdict(monkeypatch
     )
     with pytest.raises(GraderFailed, match="broken"):
         passes(RIGHT + " + 0 + 0")
+
+
+def test_tests_that_import_what_is_not_installed_are_refused():
+    with pytest.raises(InputError, match="import my_helpers"):
+        make_grader("code").validate(f"from my_helpers import close\n{TESTS}")
+    assert passes(RIGHT, f"from solution import add\n{TESTS}")

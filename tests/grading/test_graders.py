@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading import GRADERS, Grade, Grader, GraderFailed, grade, make_grader, maths
 
-PIECES = ["Answer:", "the answer is", "\\boxed{", "}", "{", " ", "\n", "1", "0", "25", ",", ".", "/", "^", "-", "e", "=", "$",
+PIECES = ["Answer:", "the answer is", "\\boxed{", "}", "{", " ", "\n", "1", "0", "25", ",", ".", "/", "^", "-", "e",
+          "=", "$",
           "**", " or ", "<think>", "</think>", "\\frac", "(A)", "½", "²", "٣", "```", "def f():", "return", "####", '"',
           "\x00", "\ud800", "%", "not ", "<answer>"]  # fmt: skip
 
