@@ -72,7 +72,8 @@ function transcript(app, run, { search, side, actions } = {}) {
         h("b", null, label),
         h("span.muted", null, tokensText(charged, cap)),
         cut && h("span.chip.warning", null, "✂ cut off"),
-        answer !== null && h("span.chip.extracted", null, `answer: ${clip(answer, 60)}`)),
+        answer !== null && h("span.chip.extracted", null, `answer: ${clip(answer, 60)}`),
+        answer === null && !cut && label.startsWith("sample ") && h("span.chip.extracted.muted", null, "no answer")),
       note && h("p.note", null, note),
       call && fold("Prompt", news.map(({ content }) => content).join(" "), turns),
       call?.thinking && fold("Thinking", call.thinking, text(call.thinking)),
@@ -80,7 +81,7 @@ function transcript(app, run, { search, side, actions } = {}) {
   }
 
   const ballots = run.votes.reduce((sum, vote) => sum + vote.count, 0);
-  const votes = run.votes.toSorted((a, b) => b.count - a.count).map(({ answer, count }) =>
+  const votes = run.votes.map(({ answer, count }) =>
     h("div.vote", null, h("span", null, clip(answer, 60)), bar(count / ballots), h("span", null, `×${count}`)));
   const spending = run.steps.map(({ label, charged, cut }) => h(cut ? "span.cut" : "span", {
     title: `${label}: ${plural(charged, "token")}`,
@@ -171,7 +172,8 @@ function listing(app, question, filters, { noun, columns, open, loaded = () => {
   const [body, status] = [h("div.rows"), h("span", { role: "status" })];
   const show = latest(body);
   const turn = (pages) => (event) => event.target.ariaDisabled !== "true" && load(offset + pages * app.choices.page);
-  const [back, next] = [button("Previous", turn(-1)), button("Next", turn(1))];
+  const [back, next] = [["‹", -1, "Previous"], ["›", 1, "Next"]].map(([sign, pages, name]) =>
+    button(sign, turn(pages), { "aria-label": `${name} page`, title: `${name} page` }));
 
   function table(page) {
     const count = `${plural(page.total, noun)}${app.choices.partial || (!app.live && noun === "task") ? " in this file" : ""}`;
@@ -272,7 +274,9 @@ function pairsTab(app, filters) {
       choose(`${side} ${name}`, app.choices[name], filters[side.toLowerCase()], name, list.reload, { any: false })));
   return [
     h("div.filters", null, sides, app.taskBox(filters, list.reload)),
-    h("div.filters", null, verdicts, h("span.muted", null, "A pair is one task and seed that both sides finished.")),
+    h("div.filters", null, verdicts, h("span.muted", null, app.choices.partial
+      ? "Counts are of this file only, which favours disagreements."
+      : "A pair is one task and seed that both sides finished.")),
     h("div.split.narrow", null, list.element, detail),
   ];
 }
@@ -293,7 +297,8 @@ function tasksTab(app, filters) {
     columns: ({ rows }) => [
       ["Task", (task) => task.task_id],
       ["Gold", (task) => clip(task.gold, 14)],
-      ["Suspect", (task) => task.suspect !== null && h("span.chip.warning", null, `all say ${clip(task.suspect, 12)}`)],
+      rows.some((task) => task.suspect !== null) &&
+        ["Suspect", (task) => task.suspect !== null && h("span.chip.warning", null, `all say ${clip(task.suspect, 12)}`)],
       ...app.choices.strategy.filter((name) => rows.some(({ rates }) => rates.some(([each]) => each === name))).map((name) =>
         [name, (task) => task.rates.filter(([each]) => each === name).map(rate)]),
     ],

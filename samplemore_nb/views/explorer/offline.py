@@ -25,10 +25,12 @@ with groups as (
         300 * count(*) + 100 * max(calls) + max(completion_tokens) as least_bytes
     from {RUNS} group by all having least_bytes <= $room
 ), turns as (
-    select *, row_number() over (partition by disagree, model, phase, budget order by seed, hash(task_id, budget)) as turn
+    select *,
+        row_number() over (partition by disagree, model, phase, budget order by seed, hash(task_id, budget)) as turn
     from groups
 ), chosen as (
-    select *, sum(least_bytes) over (order by disagree desc, turn, model, phase, budget rows unbounded preceding) as filled
+    select *,
+        sum(least_bytes) over (order by disagree desc, turn, model, phase, budget rows unbounded preceding) as filled
     from turns qualify filled <= $room
 )
 select filled, run_key from {RUNS} join chosen using (model, budget, task_id, seed) order by filled, {RUN_ORDER}"""

@@ -13,7 +13,7 @@ _MAX_LISTED = 200  # a short list of values lets DuckDB skip most of a Parquet f
 
 def read_transcripts(store: Store, run_keys: Sequence[str]) -> list[Row]:
     """In the order asked for, without unknown keys. Runs that share a call hold the same object."""
-    columns = f"{RUN_COLUMNS}, answer, {FLAG_LIST} as flags, error, stop_reason, prompt_tokens, votes, rounds, steps"
+    columns = f"{RUN_COLUMNS}, answer, {FLAG_LIST} as flags, error, stop_reason, confidence, votes, rounds, steps"
     runs = _look_up(store, f"select {columns} from {RUNS}", "run_key", run_keys)
     task_ids = [run["task_id"] for run in runs.values()]
     tasks = _look_up(store, "select task_id, prompt, gold from tasks", "task_id", task_ids)
@@ -26,7 +26,8 @@ def read_transcripts(store: Store, run_keys: Sequence[str]) -> list[Row]:
     )
     allocations = {model["model"]: sweep["allocation"] for sweep in store.sweeps for model in sweep["models"]}
     for run in runs.values():
-        run["task"], run["rounds"], samples = tasks[run["task_id"]], run["rounds"] or [], 0
+        run |= {"task": tasks[run["task_id"]], "rounds": run["rounds"] or [], "votes": _tally(run)}
+        samples = 0
         for step in run["steps"]:
             if step["label"] == "sample":
                 step["label"] += f" {(samples := samples + 1)}"
@@ -42,6 +43,13 @@ def _look_up(store: Store, query: str, column: str, values: Sequence[str]) -> di
     else:
         among, wanted = """select unnest(from_json(?, '["VARCHAR"]'))""", [json.dumps(wanted)]
     return {row[column]: row for row in records(store, f"{query} where {column} in ({among})", wanted)}
+
+
+def _tally(run: Row) -> list[Row]:
+    """Largest first. Samples without an answer never vote, but they count in the leader's share, so they are shown."""
+    votes = sorted(run["votes"] or [], key=lambda vote: -vote["count"])
+    silent = round(votes[0]["count"] / run["confidence"]) - sum(vote["count"] for vote in votes) if votes else 0
+    return [*votes, {"answer": "(no answer)", "count": silent}] if silent else votes
 
 
 def _what_happened(step: Row, sliced: bool) -> tuple[bool, str]:

@@ -1,0 +1,169 @@
+"""Ask one question, and watch strategies draw, vote and stop round by round."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+
+from ..models import Model
+from ..strategies.catalogue import StrategySpec, make_strategies
+from ..strategies.stopping import RULES
+from ..strategies.transcript import Round
+from ..sweep.entry import ModelSpec
+from ..sweep.loop import Stopped
+from ..sweep.single import Solution, compare
+from .panels import bar, dress, problem, row, span, strategy_name
+from .solutions import comparison_html
+from .theme import strategy_colours
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+FOUR = ("fixed_1", "fixed_4", "fixed_8", "adaptive")
+SAMPLES = {
+    "Pencils (easy)": ("A box holds 6 pencils. How many pencils are in 4 boxes?", "24"),
+    "Discount": ("A shirt costs $25 and is 20% off. What is the sale price in dollars?", "20"),
+    "Bus stops": ("A bus carries 31 people. At one stop 9 get off and 14 get on. How many are on it now?", "36"),
+    "Fence posts (tricky)": ("A straight 40 m fence has a post every 5 m, with one at each end. How many posts?", "9"),
+}
+_MAX_ANSWER_CHARS = 40
+
+
+class Playground(widgets.VBox):  # type: ignore[misc]
+    def __init__(self, model: ModelSpec, strategies: Sequence[StrategySpec], options: dict[str, Any]) -> None:
+        super().__init__()
+        self._model, self._options = Model.of(model), options
+        self._stopping = threading.Event()
+        labels = [strategy.label for strategy in make_strategies(list(strategies))]
+        offered: dict[str, StrategySpec] = {name: name for name in (*RULES, "self_refine", "best_of_n", "debate")}
+        offered |= zip(labels, strategies, strict=True)
+
+        wide, narrow = {"width": "calc(100% - 4px)", "max_width": "916px"}, {"width": "200px"}
+        self.sample = widgets.Dropdown(options=SAMPLES, description="Sample")
+        self.model = widgets.Text(self._model.name, description="Model", layout={"width": "min(612px, 99%)"})
+        self.question = widgets.Textarea(description="Question", rows=3, layout=wide)
+        self.gold = widgets.Text(description="Gold", placeholder="optional")
+        cap, seed = options.pop("max_call_tokens", 512), options.pop("seed", 0)
+        self.cap = widgets.IntText(cap or 0, description="Call cap", tooltip="Tokens; 0 for no cap", layout=narrow)
+        self.seed = widgets.IntText(seed, description="Seed", tooltip="Another seed draws other samples", layout=narrow)
+        self.strategy = widgets.Dropdown(options=offered, label="adaptive", description="Strategy")
+        self.solve = widgets.Button(description="Solve", icon="play", button_style="primary")
+        self.compare = widgets.Button(description=f"Compare {len(labels)}", icon="columns", tooltip=", ".join(labels))
+        self.stop = widgets.Button(description="Stop", icon="stop", disabled=True)
+        self.status = widgets.HTML(_status("No call is made until you press Solve or Compare."))
+        self.rounds = widgets.HTML()
+
+        self._take_sample(None)
+        self.sample.observe(self._take_sample, "value")
+        self.question.observe(self._drop_sample, "value")
+        self.solve.on_click(lambda _: self._begin([self.strategy.value]))
+        self.compare.on_click(lambda _: self._begin(list(strategies)))
+        self.stop.on_click(lambda _: self._stopping.set())
+        form = [row(self.sample, self.model), self.question, row(self.gold, self.cap, self.seed)]
+        dress(self, [*form, row(self.strategy, self.solve, self.compare, self.stop), self.status, self.rounds])
+
+    def _take_sample(self, _: object) -> None:
+        if self.sample.value:
+            self.question.value, self.gold.value = self.sample.value
+
+    def _drop_sample(self, _: object) -> None:
+        """A sample's gold must not grade another question."""
+        if self.sample.value and self.question.value != self.sample.value[0]:
+            self.gold.value = "" if self.gold.value == self.sample.value[1] else self.gold.value
+            self.sample.value = None
+
+    def _set_busy(self, busy: bool) -> None:
+        self.solve.disabled, self.compare.disabled, self.stop.disabled = busy, busy, not busy
+
+    def _begin(self, strategies: list[StrategySpec]) -> None:
+        if self.solve.disabled:
+            return
+        self._set_busy(True)
+        self._stopping.clear()
+        self.status.value, self.rounds.value = _status("Drawing… The first use of a local model downloads it."), ""
+        # A key or an address that came with the model must not go to one whose name was typed over it.
+        name = self.model.value.strip()
+        arguments = self._options | {
+            "question": self.question.value,
+            "model": self._model if name == self._model.name else name,
+            "gold": self.gold.value.strip() or None,
+            "max_call_tokens": self.cap.value or None,
+            "seed": self.seed.value,
+        }
+        threading.Thread(target=self._run, args=(strategies, arguments), name="samplemore playground").start()
+
+    def _run(self, strategies: list[StrategySpec], arguments: dict[str, Any]) -> None:
+        rounds: dict[str, list[Round]] = {strategy.label: [] for strategy in make_strategies(strategies)}
+
+        def should_stop() -> bool:
+            return self._stopping.is_set() or not threading.main_thread().is_alive()
+
+        def show(label: str, round: Round) -> None:
+            if should_stop():
+                raise Stopped
+            rounds[label].append(round)
+            self.rounds.value = _strategies_html(rounds, {})
+
+        try:
+            comparison = compare(**arguments, strategies=strategies, on_round=show)
+            self.status.value, self.rounds.value = comparison_html(comparison), _strategies_html(rounds, comparison)
+        except Stopped:
+            self.status.value = _status("Stopped.")
+        except Exception as error:
+            self.status.value = problem(error)
+        finally:
+            self._set_busy(False)
+
+
+def playground(
+    model: ModelSpec = DEFAULT_MODEL, strategies: Sequence[StrategySpec] = FOUR, **options: Any
+) -> Playground:
+    """A form for `solve` and `compare`. `strategies` are what Compare runs; `options`, such as `budget`, go to both."""
+    return Playground(model, strategies, options)
+
+
+def _status(text: str) -> str:
+    return f'<p role="status">{span(text, "muted")}</p>'
+
+
+def _strategies_html(rounds: Mapping[str, Sequence[Round]], solutions: Mapping[str, Solution]) -> str:
+    """A column for each strategy; the rounds of a lone one run across the page."""
+    colours = strategy_colours(rounds)
+    columns = "".join(
+        f'<section class="sm-column"><h4>{strategy_name(label, colours[label])}</h4><div class="sm-cards sm-rounds">'
+        + "".join(_round_html(number, round) for number, round in enumerate(done, 1))
+        + f"</div>{_replies_html(solutions[label]) if label in solutions else ''}</section>"
+        for label, done in rounds.items()
+    )
+    return f'<div class="sm-cards sm-columns">{columns}</div>'
+
+
+def _round_html(number: int, round: Round) -> str:
+    tally = sorted(round.votes.items(), key=lambda vote: -vote[1])
+    if tally and (silent := round.samples - sum(round.votes.values())) > 0:
+        tally.append(("(no answer)", silent))
+    ballots = sum(count for _, count in tally)
+    votes = "".join(f"{span(_short(answer))}{bar(count / ballots)}{span(f'×{count}')}" for answer, count in tally)
+    gates = "".join(
+        span(f"{'✓' if passed else '✗'} {name}", "chip", "right" if passed else "wrong")
+        for name, passed in round.gates.items()
+    )
+    spent = f"Round {number} · {round.samples} sample{'' if round.samples == 1 else 's'} · {round.spent:,} tokens"
+    return (
+        f'<div class="sm-card">{span(spent, "muted")}{span(_short(round.answer or "no answer"), "figure")}'
+        f'<div class="sm-votes">{votes}</div><div class="sm-gates">{gates}</div>{span(round.decision, "mark")}</div>'
+    )
+
+
+def _replies_html(solution: Solution) -> str:
+    replies = "".join(
+        f'<div class="sm-step{" sm-cut" if step.reply.cut else ""}"><b>{escape(step.label)}</b> '
+        + span(f"{step.reply.tokens:,} tokens{', cut off' if step.reply.cut else ''}", "muted")
+        + f'<div class="sm-verbatim">{escape(step.call.completion.text)}</div></div>'
+        for step in solution.steps
+    )
+    return f"<details><summary>Replies</summary>{replies}</details>"
+
+
+def _short(answer: str) -> str:
+    return answer if len(answer) <= _MAX_ANSWER_CHARS else answer[:_MAX_ANSWER_CHARS] + "…"

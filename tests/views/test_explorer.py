@@ -1,0 +1,186 @@
+"""What the explorer's kernel side answers, checked against pandas and against sweeps whose outcome is known."""
+
+import json
+import re
+
+import pytest
+from engine_kit import run, tasks, words
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted_server import Fault, Reply, ScriptedServer
+from scripted_study import build_study
+
+import samplemore_nb as sm
+from samplemore_nb.views.explorer import explorer, static_explorer, transcript_text
+from samplemore_nb.views.explorer.offline import Pool
+from samplemore_nb.views.explorer.queries import PAGE
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    strategies = ("cot", "self_refine", "majority_vote")
+    folder = tmp_path_factory.mktemp("study")
+    return build_study(folder, tasks=12, tool_tasks=2, strategies=strategies, budgets=(128, 512), seeds=2)
+
+
+def every_row(view, question, filters):
+    total = view.answer(question, filters)["total"]
+    return [row for offset in range(0, total, PAGE) for row in view.answer(question, filters, offset)["rows"]]
+
+
+def only_transcript(results, **filters):
+    view = explorer(results)
+    [row] = view.answer("runs", filters)["rows"]
+    return view.answer("transcripts", [row["run_key"]])[0]
+
+
+def resolved(value, pool):
+    if isinstance(value, dict):
+        return resolved(pool[value["$"]], pool) if "$" in value else {k: resolved(v, pool) for k, v in value.items()}
+    return [resolved(item, pool) for item in value] if isinstance(value, list) else value
+
+
+def held(fragment, kind):
+    pool = json.loads(re.search(r'"application/json">(.*?)</script>', fragment)[1])["pool"]
+    return [row for entry in pool if isinstance(entry, dict) and kind in entry for row in resolved(entry[kind], pool)]
+
+
+@pytest.mark.parametrize(
+    ("filters", "query"),
+    [
+        ({}, "seed >= 0"),
+        ({"phase": "agent", "strategy": ""}, "phase == 'agent'"),
+        ({"strategy": "cot", "budget": 128, "outcome": "wrong"}, "strategy == 'cot' and budget == 128 and ~correct"),
+        ({"task_id": "sum-001", "flag": "cut off"}, "task_id == 'sum-001' and cut_calls > 0"),
+        ({"flag": "broke the draft"}, "family == 'refine' and draft_correct and ~correct"),
+        ({"category": "money", "model": "openai/scripted"}, "category == 'money'"),
+    ],
+)
+def test_pages_hold_each_matching_run_once(study, filters, query):
+    keys = [row["run_key"] for row in every_row(explorer(study), "runs", filters)]
+    assert keys and sorted(keys) == sorted(study.runs.query(query).run_key)
+
+
+def test_pairs_match_on_task_and_seed(study):
+    table = study.runs.query("budget == 512").pivot(index=["task_id", "seed"], columns="strategy", values="correct")
+    a, b = ({"model": "openai/scripted", "strategy": name, "budget": 512} for name in ("majority_vote", "self_refine"))
+    page = explorer(study).answer("pairs", {"a": a, "b": b, "verdict": "right wrong"})
+    expected = list(table.query("majority_vote and ~self_refine").index)
+    assert expected and [(row["task_id"], row["seed"]) for row in page["rows"]] == expected
+    assert sum(page["counts"].values()) == len(table)
+
+
+def test_an_error_is_neither_right_nor_wrong(tmp_path):
+    with ScriptedServer(lambda request: Fault(400) if "Question 1" in request.prompt else "Answer: 5") as server:
+        results = run(server, tmp_path, ["cot", "fixed_2"], tasks(2), top_up=False)
+    view = explorer(results)
+    a, b = view.answer("choices")["opening"]
+    assert view.answer("pairs", {"a": a, "b": b})["counts"] == {"wrong wrong": 1}
+    assert [task["task_id"] for task in view.answer("tasks", a)["rows"]] == ["t000"]
+    assert view.answer("runs", {"flag": "no answer"})["total"] == 0
+    assert "scripted fault" in only_transcript(results, outcome="error", strategy="cot", budget=0)["error"]
+
+
+def test_search_is_literal_and_covers_thinking(tmp_path):
+    replies = {"0": "100% (a|b) \\Q.* it's Été\nAnswer: 4", "1": Reply("Answer: 4", thinking="secret_musing")}
+    with ScriptedServer(lambda request: replies[re.search(r"Question (\d)", request.prompt)[1]]) as server:
+        view = explorer(run(server, tmp_path, ["cot"], tasks(2)))
+
+    def found(search):
+        return [row["task_id"] for row in view.answer("runs", {"search": search})["rows"]]
+
+    assert found("% (A|B) \\q.* it's éTÉ") == found("question 0?") == found(".*") == ["t000"]
+    assert found("SECRET_MUSING") == ["t001"]
+    assert found("1.0") == found("[") == []
+
+
+def test_tasks_on_which_strategies_agree_against_gold_come_first(tmp_path):
+    def script(request):
+        number = re.search(r"Question (\d)", request.prompt)[1]
+        return f"Answer: { {'0': 4, '1': 100 + request.seed % 9973 + len(request.prompt), '2': 7}[number] }"
+
+    with ScriptedServer(script) as server:
+        view = explorer(run(server, tmp_path, ["cot", "plan_and_solve"], tasks(3), seeds=2))
+    rows = view.answer("tasks", {"model": "openai/scripted", "budget": 0})["rows"]
+    assert [(row["task_id"], row["suspect"]) for row in rows] == [("t002", "7"), ("t001", None), ("t000", None)]
+    assert rows[2]["rates"] == [["cot", "2", "2"], ["plan_and_solve", "2", "2"]]
+
+
+def test_a_whole_stored_call_is_shown_as_cut_where_the_ledger_cut_it(tmp_path):
+    with ScriptedServer(words(30)) as server:
+        results = run(server, tmp_path, ["majority_vote"], budgets=[50, 100])
+    transcript = only_transcript(results, budget=50)
+    whole, cut = transcript["steps"]
+    assert (whole["label"], whole["unseen"], whole["note"], whole["answer"]) == ("sample 1", False, "", "4")
+    assert (cut["label"], cut["unseen"], cut["answer"], cut["call"]["text"]) == ("sample 2", True, None, words(30))
+    text = transcript_text(results, transcript["run_key"])
+    assert "## sample 2: 20 of 20 tokens\n[note]\nCut off at 20 tokens: the strategy saw none of this reply." in text
+    assert "[unseen reply]" in text and "Votes: 4 ×1" in text and "Gold: 4" in text
+    with pytest.raises(sm.InputError, match="no run 'nope'"):
+        transcript_text(results, ["nope"])
+
+
+def test_the_tally_counts_samples_without_an_answer(tmp_path):
+    replies = iter(["Answer: 5", "", "Answer: 4", "Answer: 4", "", ""])
+    with ScriptedServer(lambda _: next(replies)) as server:
+        votes = only_transcript(run(server, tmp_path, ["fixed_6"], top_up=False))["votes"]
+    assert [(vote["answer"], vote["count"]) for vote in votes] == [("4", 2), ("5", 1), ("(no answer)", 3)]
+
+
+def test_sliced_allocation_passes_cut_text_on(tmp_path):
+    with ScriptedServer(words(30)) as server:
+        step = only_transcript(run(server, tmp_path, ["self_refine"], budgets=[70], allocation="sliced"))["steps"][0]
+    assert step["cut"] and not step["unseen"] and "passed on" in step["note"]
+
+
+def test_reload_sees_later_runs_and_an_empty_folder_says_what_to_run(tmp_path):
+    view = explorer(tmp_path)
+    with pytest.raises(sm.StoreError, match="samplemore run"):
+        view.answer("choices")
+    with ScriptedServer() as server:
+        run(server, tmp_path, ["cot"])
+        assert view.answer("choices")["runs"] == 1
+        run(server, tmp_path, ["cot"], seeds=3)
+    assert (view.answer("choices")["runs"], view.answer("reload")["runs"]) == (1, 3)
+
+
+def test_a_fragment_with_room_holds_every_transcript_and_each_reply_once(study):
+    fragment = static_explorer(study.store)
+    keys = list(study.runs.run_key)
+    assert f"holds all {len(keys)} transcripts" in fragment
+    assert sorted(held(fragment, "runs"), key=lambda run: keys.index(run["run_key"])) == explorer(study).answer(
+        "transcripts", keys
+    )
+    draft = study.calls.query("label == 'sample' and position == 0").text.iloc[0]
+    assert fragment.count(json.dumps(draft)) == 1
+
+
+@pytest.mark.parametrize("max_bytes", [60_000, 100_000])
+def test_a_small_fragment_keeps_whole_disagreements_and_true_pass_rates(study, max_bytes):
+    fragment = static_explorer(study.store, max_bytes)
+    kept = study.runs[study.runs.run_key.isin([run["run_key"] for run in held(fragment, "runs")])]
+    assert 0.85 * max_bytes < len(fragment.encode()) <= max_bytes
+    assert f"holds {len(kept)} of {len(study.runs)} transcripts" in fragment
+    place = ["task_id", "budget", "seed"]
+    groups, everything = kept.groupby(place).correct, study.runs.groupby(place).correct
+    assert (groups.size() == everything.size()[groups.size().index]).all()
+    assert (groups.nunique() == 2).mean() > 0.75 > 0.5 > (everything.nunique() == 2).mean()
+    assert {runs for task in held(fragment, "tasks") for _, _, runs in task["rates"]} == {"2"}
+
+
+def test_too_few_bytes_are_refused(study):
+    with pytest.raises(sm.InputError, match="max_bytes=1,000 is too small"):
+        static_explorer(study.store, 1000)
+
+
+TEXTS = st.text('<é😀/"\\a', max_size=50)
+
+
+@given(st.lists(st.lists(TEXTS | st.lists(TEXTS), max_size=4), max_size=6), st.integers(0, 1500))
+def test_a_pool_stays_in_its_limit_and_gives_back_what_it_took(values, limit):
+    pool = Pool()
+    taken = [[number, *value] for number, value in enumerate(values) if pool.add({"runs": [number, *value]}, limit)]
+    written = ",".join(pool.entries)
+    entries = json.loads(f"[{written}]")
+    assert len(written.encode()) <= limit and "<" not in written
+    assert [resolved(entry, entries)["runs"] for entry in entries if isinstance(entry, dict)] == taken

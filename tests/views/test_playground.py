@@ -1,0 +1,88 @@
+"""The playground: its logic on the widget itself, then round by round in a real JupyterLab."""
+
+import asyncio
+import threading
+
+from jupyter_lab import PATIENCE_SECONDS, browser, lab
+from playwright.sync_api import expect
+from scripted_server import ScriptedServer
+
+from samplemore_nb.views.playground import playground
+
+# ruff: noqa: F401, F811
+
+
+def finish():
+    for thread in threading.enumerate():
+        if thread.name == "samplemore playground":
+            thread.join(PATIENCE_SECONDS)
+
+
+def test_a_typed_question_loses_the_samples_gold():
+    view = playground()
+    assert view.model.value == "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+    view.sample.label = "Discount"
+    assert view.gold.value == "20" and "shirt" in view.question.value
+    view.question.value = "What is 2 + 2?"
+    assert (view.gold.value, view.sample.value) == ("", None)
+
+
+def test_an_empty_question_is_explained_without_a_call():
+    with ScriptedServer() as server:
+        view = playground(server.model())
+        view.question.value = " "
+        view.solve.click()
+        finish()
+    assert "The question is empty" in view.status.value and not view.solve.disabled and not server.requests
+
+
+def test_stop_ends_the_drawing():
+    def script(request):
+        view.stop.click()
+        return f"Answer: {request.seed}"
+
+    with ScriptedServer(script) as server:
+        view = playground(server.model())
+        view.solve.click()
+        finish()
+    assert "Stopped" in view.status.value and len(server.requests) <= 2 and not view.solve.disabled
+
+
+def test_model_text_is_escaped_and_samples_without_an_answer_are_counted():
+    replies = iter(["<i>hm</i>\nAnswer: <u>x", ""] * 4)
+    with ScriptedServer(lambda _: next(replies)) as server:
+        view = playground(server.model(), grader="exact")
+        view.solve.click()
+        finish()
+    html = view.status.value + view.rounds.value
+    assert "&lt;i&gt;hm" in html and "<i>" not in html and "<u>" not in html
+    assert "(no answer)" in html and "Round 4 · 8 samples" in html
+
+
+def test_round_by_round_in_jupyterlab(lab):
+    go_on = threading.Event()
+
+    async def script(request):
+        while len(server.requests) > 2 and not go_on.is_set():
+            await asyncio.sleep(0.02)
+        return "Four sixes. Answer: 24"
+
+    with ScriptedServer(script) as server:
+        page = lab.run("playground", model={"name": "openai/scripted", "base_url": server.url})
+        panel, rounds = page.locator(".sm-panel"), page.locator(".sm-rounds .sm-card")
+        expect(panel).to_contain_text("No call is made")
+        assert not server.requests
+
+        panel.get_by_role("button", name="Solve").click()
+        expect(rounds).to_have_count(1)
+        expect(rounds).to_contain_text("24×2")
+        expect(rounds.locator(".sm-chip.sm-wrong")).to_have_count(2)
+        assert lab.evaluate("print(6 * 7)") == "42"
+        go_on.set()
+        expect(rounds).to_have_count(2)
+        expect(rounds.last.locator(".sm-chip.sm-right")).to_have_count(3)
+
+        panel.get_by_role("button", name="Compare").click()
+        expect(panel.locator(".sm-column h4")).to_have_text(["fixed_1", "fixed_4", "fixed_8", "adaptive"])
+        expect(panel.locator("tr", has_text="✓ right")).to_have_count(4)
+        assert len(server.requests) == 4 + 8
