@@ -67,7 +67,8 @@ def write_synthetic_store(folder, models, tasks, seeds):
             concat_ws(' ', model, task, seed, '') as place, hash(task) % 1000 / 1000 as ease,
             (40 + hash(task, 1) % 24)::int as size
         from range({models}) a(m), range({tasks}) b(task), range({seeds}) c(seed);
-        create table strategies as select unnest({list(FAMILIES)}) as strategy, unnest({[*FAMILIES.values()]}) as family;
+        create table strategies as
+            select unnest({list(FAMILIES)}) as strategy, unnest({list(FAMILIES.values())}) as family;
         create table budgets as select unnest({BUDGETS}) as budget""")
     for table, query in ROWS.items():
         rows = database.sql(query.replace("$draws", str(DRAWS)))
@@ -77,12 +78,13 @@ def write_synthetic_store(folder, models, tasks, seeds):
         (folder / table).mkdir()
         rows.select(", ".join(columns)).to_parquet(str(folder / table / "0.parquet"), compression="zstd")
     keys = ("model", "setup_key", "model_key", "revision")
+    priced = {"settings": {}, "input_price": 1, "output_price": 4}
     (folder / "sweeps").mkdir()
     manifest = {
         "id": "synthetic", "started_at": 0, "command": None, "arguments": {}, "versions": {}, "retired": [],
         "budgets": BUDGETS, "seeds": seeds, "temperature": 0.7, "allocation": "natural", "share": True,
         "max_call_tokens": None, "planned_runs": models * tasks * seeds * len(FAMILIES) * len(BUDGETS),
-        "models": [dict.fromkeys(keys, f"model {m}") | {"settings": {}, "input_price": 1, "output_price": 4} for m in range(models)],
+        "models": [dict.fromkeys(keys, f"model {m}") | priced for m in range(models)],
         "strategies": [{"strategy": s, "strategy_key": s, "family": f, "params": {}} for s, f in FAMILIES.items()],
         "tasks": database.sql("select distinct task_id, task_key from places").df().to_dict("records"),
     }  # fmt: skip

@@ -43,7 +43,7 @@ def pool(answers_by_task, *, seed=0, tokens=100, text=None):
     ]
 
 
-def stored(folder, *cells, draws=(), price=None, temperature=0.7):
+def stored(folder, *cells, draws=(), price=None, temperature=0.7, planned_runs=0):
     runs = [run for each in cells for run in each]
     models, strategies, tasks = (sorted({run[name] for run in runs}) for name in ("model", "strategy", "task_id"))
     (folder / "sweeps").mkdir(parents=True)
@@ -57,9 +57,9 @@ def stored(folder, *cells, draws=(), price=None, temperature=0.7):
                 writer.append(table, row | keys | {"run_key": uuid.uuid4().hex})
     prices = {"input_price": price, "output_price": price, "revision": None, "settings": {}}
     manifest = {
-        "id": "s", "started_at": 0, "command": None, "arguments": {}, "versions": {}, "retired": [], "budgets": [],
+        "id": "s", "started_at": 0, "command": None, "arguments": {}, "versions": {}, "retired": [], "budgets": [1000],
         "seeds": 1, "temperature": temperature, "allocation": "natural", "share": True, "max_call_tokens": None,
-        "planned_runs": len(runs),
+        "planned_runs": planned_runs,
         "models": [{"model": name, "setup_key": name, "model_key": name, **prices} for name in models],
         "strategies": [
             {"strategy": name, "strategy_key": name, "family": FAMILIES.get(name, "vote"), "params": {}}

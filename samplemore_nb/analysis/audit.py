@@ -33,6 +33,10 @@ select strategy, budget,
         count(*)) as reply_tokens
 from runs where status = 'ok' group by all
 """
+_RUNS_IN_GRID = """
+select count(distinct run_key) from stored_runs
+where setup_key in $models and strategy_key in $strategies and coalesce(budget, 0) in $budgets and seed < $seeds
+"""
 _LACKS = {
     "vote": "got fewer than three complete samples",
     "stop": "got fewer than three complete samples",
@@ -93,12 +97,29 @@ def remedy(scope: Scope, cells: tuple[Any, ...]) -> str:
 
 @remembered
 def audit(scope: Scope) -> list[Finding]:
-    return [*_cell_findings(scope), *_range_findings(scope), *_repeat_findings(scope), *_hindrance_findings(scope)]
+    checks = (_progress_findings, _cell_findings, _range_findings, _repeat_findings, _hindrance_findings)
+    return [finding for check in checks for finding in check(scope)]
 
 
 def audit_table(scopes: list[Scope]) -> pd.DataFrame:
     rows = [(scope.model, scope.phase, finding.kind, finding.text) for scope in scopes for finding in audit(scope)]
     return pd.DataFrame(rows, columns=["model", "phase", "finding", "detail"])
+
+
+def _progress_findings(scope: Scope) -> Iterator[Finding]:
+    """Tasks with short replies finish first, so a sweep cut short is no fair sample of its tasks."""
+    sweeps = [sweep for sweep in scope.store.sweeps if any(each["model"] == scope.model for each in sweep["models"])]
+    for sweep in sweeps[-1:]:
+        grid = {
+            "models": [each["setup_key"] for each in sweep["models"]],
+            "strategies": [each["strategy_key"] for each in sweep["strategies"]],
+            "budgets": [budget or 0 for budget in sweep["budgets"]],
+            "seeds": sweep["seeds"],
+        }
+        [(done,)] = scope.store.rows(_RUNS_IN_GRID, grid)
+        if done < sweep["planned_runs"]:
+            text = f"It has {done:,} of {sweep['planned_runs']:,} runs, and quick tasks finish first. Let it finish."
+            yield Finding("Unfinished sweep", text, frozenset(scope.board.index))
 
 
 def _cell_findings(scope: Scope) -> Iterator[Finding]:

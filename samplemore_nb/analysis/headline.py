@@ -13,6 +13,7 @@ from samplemore_nb.analysis.wording import accuracy_text, cell_text, count, delt
 
 # The headline's challenger is fixed by this order, and its budget is the largest. Neither depends on who won.
 _CHALLENGERS = ("refine", "debate", "judge", "custom", "stop", "agent", "single", "vote")
+_ALWAYS_SAID = ("Errors", "Uneven runs")  # they bear on the ranking of all rows
 _TITLES = {
     "better": "{strategy} beats {baseline} at the {comparison}",
     "worse": "{baseline} beats {strategy} at the {comparison}",
@@ -46,7 +47,7 @@ def headline(scope: Scope) -> Headline:
         board = scope.board
         rival = (board["strategy"] == row.baseline) & board["budget"].isin(board["budget"][[row.name]])
         cells |= {row.name, *board.index[rival]}
-    warnings = [finding for finding in audit(scope) if finding.cells & cells or finding.kind == "Errors"]
+    warnings = [finding for finding in audit(scope) if finding.cells & cells or finding.kind in _ALWAYS_SAID]
     return Headline(title, row, evidence, advice, warnings)
 
 
@@ -70,9 +71,8 @@ def _lead_comparison(scope: Scope) -> Any:
 
 def _evidence(scope: Scope, row: Any) -> list[str]:
     vote = f"a vote of {row.vote_size:.1f} samples, which takes as many completion tokens"
-    lines = [
-        f"That is {cell_text(row)} minus {vote if row.baseline == CURVE else row.baseline}, on {count(row.tasks, 'task')}."
-    ]
+    rival = vote if row.baseline == CURVE else row.baseline
+    lines = [f"That is {cell_text(row)} minus {rival}, on {count(row.tasks, 'task')}."]
     if row.verdict not in ("better", "worse"):
         words = row.words.removeprefix("not resolved; ").removeprefix("no verdict: ")
         lines.append(f"{words[0].upper()}{words[1:]}.")

@@ -5,6 +5,7 @@ A function returns None when the scope holds nothing for it to draw. `budget` de
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import altair as alt
@@ -28,6 +29,19 @@ MOST_CURVE_POINTS = 100
 _SIGNED = "(datum.value > 0 ? '+' : '') + datum.label"
 
 theme.enable()
+
+
+def show(scopes: list[Scope], draw: Callable[..., Chart | None], **options: Any) -> None:
+    """In a notebook, display one of these charts for each scope, or say why a scope has none."""
+    for scope in scopes:
+        try:
+            chart, reason = draw(scope, **options), "Nothing to draw."
+        except InputError as error:  # scopes differ in their budgets, strategies and prices
+            chart, reason = None, str(error)
+        if chart is None:
+            print(f"{scope.model}, {scope.phase} tasks: {reason}")
+        else:
+            chart.display()
 
 
 def spend_deltas(scope: Scope, cost: str = "completion_tokens") -> Chart | None:

@@ -6,6 +6,7 @@ import base64
 import pprint
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import altair as alt
@@ -24,6 +25,7 @@ from samplemore_nb.views.explorer import static_explorer
 from samplemore_nb.views.markup import DELTAS, LEADERBOARD, TEMPLATES
 
 TRANSCRIPT_BYTES = 4_000_000
+_vega_bundle = cache(vl_convert.javascript_bundle)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def report_html(store: Store, scopes: list[Scope]) -> str:
         spending=spending_text(bill),
         sweeps=[_describe(sweep) for sweep in store.sweeps],
         explorer=static_explorer(store, max_bytes=TRANSCRIPT_BYTES) if scopes else "",
-        vega=vl_convert.javascript_bundle(),
+        vega=_vega_bundle(),
         written=_date(datetime.now(UTC).timestamp()),
         LEADERBOARD=LEADERBOARD,
         DELTAS=DELTAS,

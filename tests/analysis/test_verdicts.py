@@ -121,3 +121,9 @@ def test_identical_samples_are_reported_unless_short(tmp_path, tokens, temperatu
     draws = [row for seed in (0, 1) for row in pool(["R"] * 40, seed=seed, tokens=tokens, text="same")]
     details = stored(tmp_path, cell("cot", HALF), draws=draws, temperature=temperature).audit()["detail"].tolist()
     assert [advice in detail for detail in details] == ([True] if advice else [])
+
+
+@pytest.mark.parametrize(("planned", "warnings"), [(40, []), (100, ["Unfinished sweep"])])
+def test_an_unfinished_sweep_says_so(tmp_path, planned, warnings):
+    results = stored(tmp_path, cell("cot", HALF), planned_runs=planned)
+    assert [finding.kind for finding in lead(results).warnings] == warnings
