@@ -17,6 +17,7 @@ from samplemore_nb.errors import InputError
 from samplemore_nb.strategies.stopping import Rule, make_rule
 
 FOLDS = 10
+RUNS = 100_000  # tasks × orders: keeps the shuffles' own noise under a tenth of a point
 THRESHOLDS = (*np.arange(0, 4, 0.125), *np.arange(4, 8, 0.5), 8, 10, 12)
 WITHOUT_GOLD = (
     "This pool has no gold, so the tolerance bounds disagreement with the full vote, not accuracy lost. "
@@ -64,13 +65,17 @@ class Ladder:
     has_gold: bool
 
 
-def calibrate(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 200, seed: int = 0) -> Rule:
+def calibrate(
+    pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int | None = None, seed: int = 0
+) -> Rule:
     """The cheapest rule that loses at most `tolerance` of accuracy (0.005 is half a point) to the full vote.
 
     Print the rule for its report, which is also `rule.calibration`. `rule.spec()` is its entry for a preset.
     """
-    rule = choose(climb(load_pool(pool), max_samples, orders, seed), tolerance, seed)
-    if not rule.calibration.has_gold:
+    pool = load_pool(pool)
+    orders = min(max(RUNS // len(pool.sizes), 20), 1000) if orders is None else orders
+    rule = choose(climb(pool, max_samples, orders, seed), tolerance, seed)
+    if not pool.has_gold:
         warnings.warn(WITHOUT_GOLD, stacklevel=2)
     return rule
 

@@ -98,8 +98,8 @@ def stop_histogram(table: pd.DataFrame) -> Chart:
 def rule_table(table: pd.DataFrame) -> pd.DataFrame:
     """A `replay` table as text to read."""
     text = {
-        "accuracy": "{accuracy:.1%} [{low:.1%}, {high:.1%}]",
-        "points from the full vote": "{delta:+.2%} [{delta_low:+.2%}, {delta_high:+.2%}]",
+        "accuracy": "{accuracy:.1%} [{low:.0%},\xa0{high:.0%}]",
+        "points from the full vote": "{delta:+.2%} [{delta_low:+.1%},\xa0{delta_high:+.1%}]",
         "agreement": "{agreement:.1%}",
         "samples": "{samples:.1f}",
         "rounds": "{rounds:.1f}",
@@ -113,12 +113,13 @@ def rule_table(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100, most: int = 8) -> Markup:
-    """The worst of `confident_mistakes`, as text to read."""
+    """The costliest of `confident_mistakes`, then the most frequent, as text to read."""
     if not pool.has_gold:
         return Markup("<p>This pool has no gold, so no stop can be called wrong.</p>")
     found = confident_mistakes(pool, rule, max_samples, orders)
     shares = {"early_and_wrong": "stopped early, wrong", "full_vote_right": "full vote right", "lost": "lost to it"}
-    shown = found.head(most).set_index("task_id").rename_axis(None)
+    shown = pd.concat([found.head(most // 2), found.iloc[most // 2 :].nlargest(most // 2, "early_and_wrong")])
+    shown = shown.set_index("task_id").rename_axis(None)
     text = {title: shown[column].map("{:.0%}".format) for column, title in shares.items()}
     table = pd.DataFrame({**text, "gold": shown["gold"].astype(str).str[:40], "commonest answers": shown["votes"]})
     count = f"<p>Stopped early on a wrong answer, in some order, on {len(found)} of {len(pool.sizes)} tasks.</p>"
@@ -131,13 +132,15 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
     curve = pool_curve(pool, max_samples, orders)
     gate, allowed = _gate_sliders(max_samples), _tolerance_slider(tolerance)
     problem, report, numbers, mistakes = (widgets.HTML() for _ in range(4))
-    charts = widgets.Output()
+    chart, histogram = widgets.Output(), widgets.Output()
     movable: dict[str, pd.DataFrame] = {}
 
     def draw() -> None:
         table = pd.concat([*movable.values(), others], ignore_index=True)
         numbers.value = _html(rule_table(table))
-        charts.outputs = tuple(map(_live_chart, (tradeoff(table, curve), stop_histogram(table))))
+        with alt.utils.schemapi.debug_mode(False):  # schema checks would slow every move
+            chart.outputs = [_live_chart(tradeoff(table, curve))]
+            histogram.outputs = [_live_chart(stop_histogram(table))]
 
     def move_gate() -> None:
         try:
@@ -147,6 +150,7 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
             return
         problem.value = ""
         movable["gate"] = replay(pool, {**rule.spec(), "label": "adaptive"}, max_samples, orders)
+        draw()
         mistakes.value = "<h4>Where the triple gate was confidently wrong</h4>"
         mistakes.value += mistake_table(pool, rule, max_samples, orders)
 
@@ -154,22 +158,19 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
         rule = choose(ladder, allowed.value)
         report.value = escape(str(rule)).replace("\n", "<br>")
         movable["calibrated"] = replay(pool, {**rule.spec(), "label": "calibrated"}, max_samples, orders)
-
-    def on_change(change: Any) -> None:
-        (move_tolerance if change.owner is allowed else move_gate)()
         draw()
 
     move_gate()
     try:
-        ladder = climb(pool, max_samples, 2 * orders, seed=0)
+        ladder = climb(pool, max_samples, orders, seed=0)
         move_tolerance()
     except InputError as error:
         report.value, allowed.disabled = escape(str(error)), True
-    draw()
-    for slider in (*gate.values(), allowed):
-        slider.observe(on_change, "value")
+    allowed.observe(lambda _: move_tolerance(), "value")
+    for slider in gate.values():
+        slider.observe(lambda _: move_gate(), "value")
     controls = widgets.HBox([*gate.values(), allowed], layout={"flex_flow": "row wrap"})
-    return widgets.VBox([controls, problem, numbers, report, charts, mistakes])
+    return widgets.VBox([controls, problem, chart, numbers, report, histogram, mistakes])
 
 
 def _gate_sliders(max_samples: int) -> dict[str, Any]:
@@ -188,7 +189,7 @@ def _tolerance_slider(tolerance: float) -> Any:
 
 
 def _look(description: str) -> dict[str, Any]:
-    style, layout = {"description_width": "150px"}, {"width": "380px"}
+    style, layout = {"description_width": "150px"}, {"width": "350px"}
     return {"description": description, "continuous_update": False, "style": style, "layout": layout}
 
 

@@ -12,12 +12,12 @@ from samplemore_nb.views import lab
 
 def open_lab(table, max_samples=12):
     controls, *parts = lab.sliders(sm.load_pool(table), max_samples, orders=20).children
-    names = ("problem", "numbers", "report", "charts", "mistakes")
+    names = ("problem", "chart", "numbers", "report", "histogram", "mistakes")
     return {slider.description.split()[0]: slider for slider in controls.children}, dict(zip(names, parts, strict=True))
 
 
 def plotted(parts, rule):
-    [spec] = parts["charts"].outputs[0]["data"].values()
+    [spec] = parts["chart"].outputs[0]["data"].values()
     return next(row for rows in spec["datasets"].values() for row in rows if row.get("rule") == rule)
 
 
@@ -40,7 +40,7 @@ def test_the_lab_opens_on_a_tiny_pool_without_gold():
     assert sliders["tolerance"].disabled
     assert "no gold" in parts["mistakes"].value
     assert "nan" not in parts["numbers"].value
-    json.dumps(parts["charts"].outputs, allow_nan=False)
+    json.dumps(parts["chart"].outputs, allow_nan=False)
 
 
 def test_answers_and_task_names_stay_text():
@@ -54,7 +54,7 @@ def test_answers_and_task_names_stay_text():
 def test_the_notebook_adapts_to_a_shallow_sweep(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
     build_study(tmp_path / "study", tasks=12, tool_tasks=0, strategies=["fixed_3"], budgets=[512])
-    parameters = {"source": str(tmp_path / "study"), "orders": 20}
+    parameters = {"results": str(tmp_path / "study"), "orders": 20}
     done = papermill.execute_notebook(NOTEBOOKS / "adaptive_lab.ipynb", None, parameters, progress_bar=False)
     outputs = [output for cell in done.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2

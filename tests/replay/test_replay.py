@@ -127,7 +127,7 @@ def test_without_gold_only_disagreement_is_bounded(pool):
     blind = sm.load_pool(scattered_table(tasks=60).drop(columns="gold"))
     with pytest.warns(UserWarning, match="disagreement"):
         rule = sm.calibrate(blind, 12, tolerance=0.02)
-    row = sm.replay(blind, rule, 12, orders=200).iloc[0]
+    row = sm.replay(blind, rule, 12, orders=1000).iloc[0]
     assert row["agreement"] >= 0.98
     assert row[["accuracy", "delta", "pass_at_k"]].isna().all()
     assert row["tokens"] > sm.replay(pool, sm.calibrate(pool, 12, tolerance=0.02), 12)["tokens"].item()
