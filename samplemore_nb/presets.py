@@ -1,13 +1,15 @@
 """Named sweeps: YAML files whose keys are `sweep`'s arguments."""
 
-import difflib
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from .bundled import NOTEBOOKS
-from .errors import InputError
+from .errors import InputError, did_you_mean
 from .sweep import sweep
 
 KEYS = [name for name in inspect.signature(sweep).parameters if name not in ("dry_run", "progress", "should_stop")]
@@ -25,8 +27,6 @@ def preset_names() -> list[str]:
 
 def load_preset(preset: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The arguments for `sweep`, from a preset's name or a YAML file. `out` defaults to `outputs/<its name>`."""
-    import yaml
-
     path = Path(preset) if Path(preset).is_file() else _preset_files().get(str(preset))
     if path is None:
         raise InputError(f"{preset} is neither a file nor a preset. The presets are {', '.join(preset_names())}.")
@@ -38,9 +38,33 @@ def load_preset(preset: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise InputError(f"{path} should hold lines such as `budgets: [512, 1024]`.")
     arguments = {"out": f"outputs/{path.stem}", **{str(key).lower(): value for key, value in written.items()}}
     arguments |= overrides or {}
-    for key in arguments.keys() - KEYS:
-        guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(key, KEYS, 1))
-        raise InputError(f"A sweep has no setting {key!r}.{guess} It takes: {', '.join(KEYS)}.")
+    _refuse_unknown(arguments)
     for key in sorted({"models", "strategies", "tasks"} - arguments.keys()):
         raise InputError(f"{path} does not say which {key} to use. Add a `{key}:` line.")
     return arguments
+
+
+def read_setting(text: str) -> tuple[str, Any]:
+    """`key=value` from the command line. The value is YAML, and `a,b` is short for `[a, b]`."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"Write --set as key=value, not {text!r}.")
+    if key in ("models", "strategies", "budgets", "categories") and "," in value and value[0] not in "[{":
+        value = f"[{value}]"
+    try:
+        return key, value if key == "out" else None if value == "None" else yaml.safe_load(value)
+    except yaml.YAMLError:
+        raise InputError(f"The value of {key} is not valid YAML. Write a list as {key}=[a,b].") from None
+
+
+def notebook_arguments(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """The sweep's arguments among a notebook's variables. Refuses a misspelt parameter, where papermill only warns."""
+    injected = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
+    _refuse_unknown(re.findall(r"^(\w+) = ", "\n".join(injected), re.MULTILINE))
+    return {key: namespace[key] for key in KEYS if key in namespace}
+
+
+def _refuse_unknown(keys: Iterable[str]) -> None:
+    for key in keys:
+        if key not in KEYS:
+            raise InputError(f"A sweep has no setting {key!r}.{did_you_mean(key, KEYS)} It takes: {', '.join(KEYS)}.")

@@ -1,4 +1,4 @@
-"""Convert SmolLM2's safetensors to the Q8_0 GGUF that llama.cpp and Ollama run."""
+"""Convert SmolLM2's safetensors to a quantised GGUF that llama.cpp and Ollama run."""
 
 import json
 from pathlib import Path
@@ -9,17 +9,16 @@ import numpy as np
 from gguf.utility import SafetensorsLocal
 
 SOURCE_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
-Q8_0 = gguf.GGMLQuantizationType.Q8_0
 
 
-def convert_smollm2(source: Path, target: Path) -> None:
+def convert_smollm2(source: Path, target: Path, quant: str) -> None:
     config = _read_json(source / "config.json")
     writer = gguf.GGUFWriter(target, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _add_shape(writer, config)
     _add_tokenizer(writer, source, config)
-    _add_tensors(writer, source, config)
+    _add_tensors(writer, source, config, quant)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -55,7 +54,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]
     writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
 
 
-def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
+def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], quant: str) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     with SafetensorsLocal(source / "model.safetensors") as tensors:
@@ -68,7 +67,8 @@ def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) 
             if weights.ndim == 1:
                 writer.add_tensor(new_name, weights)
             else:
-                writer.add_tensor(new_name, gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
+                kind = gguf.GGMLQuantizationType["Q8_0" if "embed" in name else quant]  # it is also the output layer
+                writer.add_tensor(new_name, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def _read_json(path: Path) -> Any:

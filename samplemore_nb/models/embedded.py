@@ -5,6 +5,7 @@ import os
 import secrets
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,21 +14,22 @@ from typing import Any
 
 from samplemore_nb.errors import ServerUnusable
 from samplemore_nb.models.address import Address
-from samplemore_nb.models.chat import Completion, Request
+from samplemore_nb.models.chat import Completion, Message, Request
 from samplemore_nb.models.faults import Fault
 from samplemore_nb.models.model import Model
 from samplemore_nb.models.openai_api import OpenAIApi
 from samplemore_nb.models.weights import Weights
 
 CONTEXT_BYTES = 6 * 2**30  # memory for all slots' contexts; calls beyond the slots that fit wait their turn
-SNAPSHOT_BYTES = 2**30  # temporary files that hold prompts already read
+SNAPSHOT_BYTES = 3 * 2**30  # temporary files that hold text already read
 
 
 class EmbeddedApi:
     """The server decodes one call in each of its slots, and a slot remembers only the prompt that it read itself.
 
     Draws side by side would each read their prompt anew, which on a CPU costs about as much as the reply. So the first
-    to come reads it and saves a snapshot, and the other slots load that.
+    to come reads it and saves a snapshot, and the other slots load that. Each reply is saved too, for a call that
+    continues its conversation.
     """
 
     def __init__(self, model: Model, weights: Weights, concurrency: int, max_tokens: int | None) -> None:
@@ -38,8 +40,8 @@ class EmbeddedApi:
         self.server: Any = None
         self.starting: asyncio.Task[None] | None = None
         self.turn = asyncio.Semaphore(self.slots)
-        self.free = dict.fromkeys(range(self.slots), "")  # idle slot: the prompt that it remembers
-        self.snapshots: dict[str, Path] = {}  # oldest first
+        self.free = list(range(self.slots))
+        self.snapshots: dict[str, Path] = {}  # least recently used first
         self.reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.folder = TemporaryDirectory(prefix="samplemore-prompts-", ignore_cleanup_errors=True)
 
@@ -60,6 +62,8 @@ class EmbeddedApi:
         params.model.path = self.weights.path
         params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.address.key]
         params.n_parallel, params.n_ctx = self.slots, self.slots * self.context
+        # One cache for all slots decodes them in one batch, whichever of them are busy.
+        params.kv_unified, params.kv_unified_per_slot, params.cache_idle_slots = True, self.context, False
         params.n_batch = params.n_ubatch = 128  # Ctrl-C waits for the batch in hand
         params.slot_save_path, params.cache_ram_mib = self.folder.name + os.sep, 0
         params.offline, params.ui, params.ctx_shift, params.verbosity = True, False, False, 0
@@ -78,17 +82,19 @@ class EmbeddedApi:
             await self._check_tools(request)
         first_turn = next((i for i, message in enumerate(request.messages) if message["role"] == "user"), 0)
         opening = replace(request, messages=request.messages[: first_turn + 1], cap=1)
-        prompt = str(hash(repr((opening.messages, opening.tools))))
         async with self.turn:
-            slot = min(self.free, key=lambda slot: (self.free[slot] != prompt, slot))
-            remembered, started = self.free.pop(slot), time.monotonic()
+            slot, started = self.free.pop(), time.monotonic()
             try:
-                if remembered != prompt:
-                    with suppress(Fault):  # only a saving: the call itself meets any real fault
-                        await self._read_once(slot, prompt, opening)
-                return replace(await self.api.chat(request, id_slot=slot), seconds=time.monotonic() - started)
+                with suppress(Fault):  # snapshots are only a saving: the call itself meets any real fault
+                    await self._recall(slot, request, opening)
+                completion = await self.api.chat(request, id_slot=slot)
+                if completion.finish == "stop":
+                    with suppress(Fault):
+                        said = {"role": "assistant", "content": completion.text}
+                        await self._save(slot, _name([*request.messages, said], request))
+                return replace(completion, seconds=time.monotonic() - started)
             finally:
-                self.free[slot] = prompt
+                self.free.append(slot)
 
     async def _check_tools(self, request: Request) -> None:
         """llama.cpp drops tools without a word when the chat template has no place for them."""
@@ -97,20 +103,26 @@ class EmbeddedApi:
         if await self.api.post(url, body) == await self.api.post(url, body | {"tools": []}):
             raise Fault("rejected", "this model's chat template does not support native tool calls")
 
-    async def _read_once(self, slot: int, prompt: str, opening: Request) -> None:
-        action = f"{self.server.listening_address}/slots/{slot}?action="
-        async with self.reading[prompt]:
-            if prompt not in self.snapshots:
-                await self.api.chat(opening, id_slot=slot)
-                await self.api.post(action + "save", {"filename": prompt})
-                self.snapshots[prompt] = Path(self.folder.name, prompt)
-                self._drop_old_snapshots()
-                return
-        await self.api.post(action + "restore", {"filename": prompt})
+    async def _recall(self, slot: int, request: Request, opening: Request) -> None:
+        """Load the conversation that this request continues, or else its opening prompt, which is read only once."""
+        name = _name(request.messages[:-1], request)
+        if name not in self.snapshots:
+            name = _name(opening.messages, request)
+            async with self.reading[name]:
+                if name not in self.snapshots:
+                    await self.api.chat(opening, id_slot=slot)
+                    return await self._save(slot, name)
+        self.snapshots[name] = self.snapshots.pop(name)
+        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=restore", {"filename": name})
+
+    async def _save(self, slot: int, name: str) -> None:
+        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=save", {"filename": name})
+        self.snapshots[name] = Path(self.folder.name, name)
+        self._drop_old_snapshots()
 
     def _drop_old_snapshots(self) -> None:
         with suppress(OSError):
-            while len(self.snapshots) > 4 * self.slots or (
+            while len(self.snapshots) > 16 * self.slots or (
                 sum(path.stat().st_size for path in self.snapshots.values()) > SNAPSHOT_BYTES
             ):
                 oldest = next(iter(self.snapshots))
@@ -124,3 +136,8 @@ class EmbeddedApi:
                 await self.api.close()
         self.server = None  # dropping the last reference stops its threads and frees the weights
         self.folder.cleanup()
+
+
+def _name(messages: Sequence[Message], request: Request) -> str:
+    """The server compares a snapshot with the prompt token by token, so a wrong one costs time and nothing else."""
+    return str(hash(repr((list(messages), request.tools))))

@@ -15,7 +15,7 @@ from samplemore_nb.errors import InputError, ServerUnusable
 from samplemore_nb.models.address import environment
 from samplemore_nb.models.model import Model
 
-SMOLLM2 = re.compile(r"HuggingFaceTB/SmolLM2-[\d.]+[MB]-Instruct(:Q8_0)?", re.IGNORECASE)
+SMOLLM2 = re.compile(r"HuggingFaceTB/SmolLM2-[\d.]+[MB]-Instruct(:Q[48]_0)?", re.IGNORECASE)
 PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
 
@@ -60,11 +60,12 @@ def _fetch(name: str, folder: Path) -> Path:
         return Path(_ask_hub("snapshot_download", repo, allow_patterns=files)) / files[0]
     from samplemore_nb.models.convert import SOURCE_FILES, convert_smollm2
 
-    target = folder / f"{repo.partition('/')[2]}-Q8_0.gguf"
+    quant = quant.upper() or "Q8_0"
+    target = folder / f"{repo.partition('/')[2]}-{quant}.gguf"
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             source = _ask_hub("snapshot_download", repo, allow_patterns=SOURCE_FILES)
-            convert_smollm2(Path(source), target.with_suffix(".partial"))
+            convert_smollm2(Path(source), target.with_suffix(".partial"), quant)
             target.with_suffix(".partial").replace(target)
     return target
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LISTING_ATTEMPTS = 5
 # For each kind of named thing: its list in a manifest, its name, its key, and the columns that the views join.
-_NAMED = (
+_NAMED: tuple[tuple[str, str, str, dict[str, str]], ...] = (
     ("models", "model", "setup_key", {"model_key": "VARCHAR", "input_price": "DOUBLE", "output_price": "DOUBLE"}),
     ("strategies", "strategy", "strategy_key", {"family": "VARCHAR"}),
     ("tasks", "task_id", "task_key", {}),

@@ -16,7 +16,7 @@ MAX_OBSERVATION_CHARS = 20_000
 _OBSERVATION = re.compile(r"^[^\w\n]{0,6}observation(?: \d+)?\W{0,3}:", re.IGNORECASE | re.MULTILINE)
 _ACTION = re.compile(
     r"\baction(?: \d+)?\**:[\s*`]{0,12}(?:python\n)?(\w+)[*`]{0,3}"
-    r"(?:[ \t]?[(\[](.*)[)\]]|\s{1,4}\**action input\**:\**(.*))",
+    r"(?:[ \t]?[(\[](\"[^\n]*?\"(?=\))|.*)[)\]]|\s{1,4}\**action input\**:\**(.*))",
     re.IGNORECASE,
 )
 _FINAL = re.compile(r"\banswer\**(?: is\b|\s?:)|\\boxed|<answer>|^#### |```", re.IGNORECASE | re.MULTILINE)

@@ -37,7 +37,7 @@ async def attempt(
     tools = _tools(question)
     chat = [user(rewrite(question.say("agent_native" if native_tools else "agent", tools=_listing(tools))))]
     schemas = [schema(tool) for tool in tools] if native_tools else []
-    stop = [] if native_tools else ["\nObservation"]
+    stop = [] if native_tools else ["\nObservation", "\nResult:"]
     answer = None
     for turn in range(1, max_turns + 1):
         prompt = Prompt(list(chat), stop, schemas)

@@ -1,6 +1,5 @@
 """Turn what a user lists under `strategies` into checked strategies, and run one."""
 
-import difflib
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -9,7 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict, create_model
 
-from ..errors import InputError, checked
+from ..errors import InputError, checked, did_you_mean
 from . import agents, critique, sampling
 from .ledger import Budgeted, CutOff
 from .question import Question
@@ -105,8 +104,7 @@ def make_strategy(spec: StrategySpec) -> Strategy:
         return Strategy(str(label or name), name, family, sampling.vote_until, {"rule": rule})
     else:
         names = [*BUILT_IN, "fixed_8", *RULES]
-        guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name.lower(), names, 1))
-        raise InputError(f"Unknown strategy {name!r}.{guess} Choose from {', '.join(names)}.")
+        raise InputError(f"Unknown strategy {name!r}.{did_you_mean(name, names)} Choose from {', '.join(names)}.")
     return Strategy(str(label or name), name, family, function, _checked_params(name, function, params))
 
 

@@ -17,13 +17,13 @@ PROMPTS = {
     ),
     "revise": "Using your review, solve the problem again step by step. Keep what was right. {instruction}",
     "reflect": (
-        "Look back over your attempt. In two or three sentences, say what may have gone wrong and what to do next "
+        "Look back over your attempt. In one or two sentences, say what may have gone wrong and what to do next "
         'time. End with "Verdict: correct" or "Verdict: incorrect".'
     ),
     "retry": "Notes from your earlier attempts at this problem:\n{reflections}\n\nNow try again.\n\n{prompt}",
     "judge": (
-        "Problem:\n{question}\n\n{candidates}\n\nWhich candidate solves the problem correctly? "
-        'End with "Best candidate: " and its number, from 1 to {count}.'
+        "Problem:\n{question}\n\n{candidates}\n\n"
+        "Which of the {count} candidates is the best? Give only its name, nothing else."
     ),
     "debate": (
         "Other solvers wrote:\n\n{others}\n\n"
@@ -31,16 +31,17 @@ PROMPTS = {
     ),
     "agent": (
         "Solve the task with these tools:\n{tools}\n\n"
-        "In each turn write a thought and one action, then wait for the result:\n"
-        'Thought: what I need next\nAction: tool_name("argument")\n\n'
-        "When the results give the answer, write it without an action. {instruction}\n\n"
-        "Task: {question}"
+        "Write one Thought and one Action at a time, and I will send the Observation. An example with another tool:\n"
+        'Thought: I need the order.\nAction: fetch("a1")\nObservation: item: b2\n'
+        'Thought: I need that item.\nAction: fetch("b2")\nObservation: price: 35\n'
+        "Thought: The price is 35.\nAnswer: 35\n\n"
+        "Task: {question}\n{instruction}"
     ),
     "agent_native": (
         "{question}\n\nUse the tools to find what you need. "
         "When their results give the answer, write it without calling a tool. {instruction}"
     ),
-    "plan": "Tools:\n{tools}\n\nTask: {question}\n\nWrite a short numbered plan of tool calls. Do not carry it out yet.",
+    "plan": "Tools:\n{tools}\n\nTask: {question}\n\nWrite a short numbered plan of tool calls. Do not carry it out.",
     "follow_plan": "{prompt}\n\nYour plan:\n{plan}\n\nBegin with its first step.",
     "observation": "Observation: {result}",
     "nudge": "That was neither an action nor an answer. Call one tool, or give the answer. {instruction}",

@@ -9,12 +9,13 @@ from .question import Question
 from .stopping import Rule
 
 _PICK = re.compile(
-    r"\b(?:best|answer|choose|chose|pick|select)\b[^\w\n]{0,6}(?:(?:candidate|solution|one|is|number)\b\W{0,6}){0,4}"
+    r"\b(?:best|choose|chose|pick|select|(?:answer|correct)(?=[^\n\d]{1,16}candidate))\b[^\w\n]{0,6}"
+    r"(?:(?:candidate|solution|one|is|number)\b\W{0,6}){0,4}"
     r"(\d{1,4})\b(?!\.\d|\W{1,3}(?:or|and)\b\W{1,3}(?:candidate )?\d)"
     r"|\bcandidate\W{0,3}(\d{1,4})\W{1,3}(?:is (?:the )?(?:best|correct|right|most)|solves the problem correctly)",
     re.IGNORECASE,
 )
-_BARE_PICK = re.compile(r"\W*(?:candidate|solution|boxed)?\W*(\d{1,4})\W*", re.IGNORECASE)
+_BARE_PICK = re.compile(r"\W*(?:candidate|solution|reply|boxed)?\W*(\d{1,4})\W*", re.IGNORECASE)
 
 
 async def cot(question: Question, model: Budgeted) -> str | None:

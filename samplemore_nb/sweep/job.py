@@ -116,8 +116,8 @@ class TaskRunner:
                 for steps in started:
                     if steps.exception():
                         break  # only an unbroken first run of draws is unbiased
-                    candidate = await vote.add(steps.result()[-1].reply.answer)
-                    draws.append(_draw_row(steps.result(), candidate, await self.is_correct(candidate)))
+                    answer = steps.result()[-1].reply.answer
+                    draws.append(_draw_row(steps.result(), await vote.add(answer), await self.is_correct(answer)))
                 self._record("draws", {**self._place, "seed": seed, "cap": cap, "draws": draws})
         except ENDS_THE_SWEEP:
             raise

@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+from ..errors import SamplemoreError
+
 Result = TypeVar("Result")
 _POLL_SECONDS = 0.1
 
@@ -36,6 +38,8 @@ def run_to_end(work: Coroutine[Any, Any, Result], should_stop: Callable[[], bool
         except BaseException:
             interrupted.set()
             raise
+    if isinstance(error := future.exception(), SamplemoreError):
+        raise error.with_traceback(None)  # its message says it all, and the frames would bury that
     return future.result()
 
 

@@ -60,7 +60,7 @@ def declare(plan: Plan, setups: list[Setup]) -> str:
 
 
 def _store_tasks(plan: Plan, stored_keys: set[str]) -> set[str]:
-    """A task's origin is its file or suite. When it is gone from there, as an edited row without an id is, it retires."""
+    """A task's origin is its file or suite. It retires once it is gone from there, as an edited row without id is."""
     source = _source_name(plan.settings.tasks)
     origins = set()
     with Writer(plan.folder) as writer:
@@ -77,7 +77,11 @@ def _store_tasks(plan: Plan, stored_keys: set[str]) -> set[str]:
 def _arguments(plan: Plan) -> dict[str, Any]:
     """As a preset would give them, without keys, addresses or the folders above the working one."""
     settings = plan.settings
-    tasks = _source_name(settings.tasks) or (settings.tasks if isinstance(settings.tasks, Mapping) else None)
+    sources = settings.tasks if isinstance(settings.tasks, list) else [settings.tasks]
+    named = [
+        source if isinstance(source, Mapping) and "generate" in source else _source_name(source) for source in sources
+    ]
+    tasks = None if None in named else named if len(named) > 1 else named[0]
     return dict(settings) | {
         "models": [_public_model(model) for model in plan.models],
         "strategies": [spec.spec() if hasattr(spec, "spec") else spec for spec in settings.strategies],

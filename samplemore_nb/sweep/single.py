@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError, checked
+from ..grading import Grader, make_grader
 from ..models import Model, connect
 from ..strategies.catalogue import Strategy, StrategySpec, make_strategies
 from ..strategies.transcript import Round, Step
@@ -98,7 +99,7 @@ def compare(
 ) -> Comparison:
     """Answer one question with each strategy, from the same draws. Nothing is stored; another `seed` draws others.
 
-    Without `grader`, the kind of answer follows from `gold`, and without either it is a number.
+    Without `grader`, the kind of answer follows from `gold`, and without either it may be a word or a number.
     """
     shaping = {"allocation": allocation, "temperature": temperature, "max_call_tokens": max_call_tokens}
     settings = checked(RunSettings, {**shaping, "prompts": prompts, "budgets": [budget], "share": True}, "solve")
@@ -150,6 +151,17 @@ def _task(question: str | Task, gold: str | float | None, grader: Any) -> Task:
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty. Give its text, or a Task.")
     if gold is None:
-        return Task("question", question, "(unknown)", grader or "numeric")
+        return Task("question", question, "(unknown)", grader or _word_or_number())
     row = {"id": "question", "prompt": question, "answer": str(gold)}
     return load_tasks([row | {"grader": grader} if grader else row])[0]
+
+
+def _word_or_number() -> Grader:
+    """With no gold to tell the kind of answer: a stated answer without digits is a word, anything else a number."""
+    words, numbers = make_grader("exact"), make_grader("numeric")
+
+    def extract(text: str, truncated: bool) -> str | None:
+        stated = words.extract(text, truncated)
+        return stated if stated and not any(map(str.isdigit, stated)) else numbers.extract(text, truncated) or stated
+
+    return replace(words, extract=extract)

@@ -55,7 +55,9 @@ def _draws_needed(store: Store, scope: str, depth: int, cost: str) -> tuple[floa
     """The dearest strategy's mean cost in draws, without and with a margin for the error of that ratio."""
     [(ratio, with_margin)] = store.rows(f"""
         with draw as (select task_id, avg({cost}) as x from draws where {scope} and position < {depth} group by all),
-        run as (select strategy, budget, task_id, avg({cost}) as y from runs where {scope} and status = 'ok' group by all),
+        run as (
+            select strategy, budget, task_id, avg({cost}) as y from runs where {scope} and status = 'ok' group by all
+        ),
         arm as (
             select avg(y) / avg(x) as ratio,
                 sqrt(greatest(0, var_samp(y) - 2 * ratio * covar_samp(x, y) + ratio ^ 2 * var_samp(x)) / count(*))

@@ -1,0 +1,83 @@
+"""Nothing is spent on bad input, and no more than was allowed on good."""
+
+import pytest
+from engine_kit import REASONING, run, tasks, varied, words
+from scripted_server import ScriptedServer
+
+import samplemore_nb as sm
+from samplemore_nb.sweep.progress import read_progress
+
+
+async def takes_no_model(question):
+    return None
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"strategies": ["self_refin"]}, "Did you mean 'self_refine'"),
+        ({"strategies": [{"name": "adaptive", "step_size": 0}]}, "step_size"),
+        ({"strategies": [{"name": "adaptive", "min_samples": 9}]}, "above max_samples"),
+        ({"strategies": [{"name": "adaptive", "confidence_threshold": 70}]}, "confidence_threshold"),
+        ({"strategies": [{"name": "self_refine", "round": 2}]}, "Did you mean 'rounds'"),
+        ({"strategies": [{"name": "debate", "solvers": 1}]}, "solvers"),
+        ({"strategies": ["fixed_0"]}, "fixed_0"),
+        ({"strategies": ["cot", "cot"]}, "twice"),
+        ({"strategies": []}, "strategies"),
+        ({"strategies": [takes_no_model]}, "async def"),
+        ({"strategies": ["majority_vote"], "budgets": None}, "Give a budget"),
+        ({"budgets": [0]}, "budgets"),
+        ({"budgets": [True]}, "budgets"),
+        ({"budgets": None, "allocation": "sliced"}, "needs one"),
+        ({"seeds": 0}, "seeds"),
+        ({"allocation": "even"}, "allocation"),
+        ({"prompts": {"critic": "Hm."}}, "no prompt called"),
+        ({"prompts": {"solve": "Think."}}, "{question}"),
+        ({"max_cost": 5}, "needs prices"),
+        ({"max_tokens": 500, "budgets": None}, "max_call_tokens"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_call(tmp_path, bad, message):
+    with ScriptedServer() as server, pytest.raises(sm.InputError, match=message):
+        run(server, tmp_path / "out", **{"strategies": ["cot"], "budgets": [100], **bad})
+    assert not server.requests and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("lengths", [(20, 60), (150, 400)])
+@pytest.mark.parametrize("share", [True, False])
+def test_the_dry_run_bounds_the_real_bill(tmp_path, lengths, share):
+    with ScriptedServer(lambda request: varied(request, *lengths)) as server:
+        model = server.model(input_price=1, output_price=4)
+        grid = {"task_list": tasks(3), "budgets": [100, 400], "share": share, "models": model}
+        bill = run(server, tmp_path, REASONING, **grid, dry_run=True)
+        assert not server.requests
+        results = run(server, tmp_path, REASONING, **grid)
+        assert run(server, tmp_path, REASONING, **grid, dry_run=True).runs_to_do == 0
+    assert bill.runs == bill.runs_to_do == len(results.runs)
+    assert server.tokens <= bill.worst_case_tokens and results.calls.dollars.sum() <= bill.worst_case_dollars
+
+
+def test_the_dry_run_says_what_is_unknown_and_what_draws_afresh(tmp_path):
+    with ScriptedServer() as server:
+        assert run(server, tmp_path, ["cot"], budgets=[100]).runs.dollars.isna().all()
+        bill = run(server, tmp_path, ["cot"], budgets=[100, 200], dry_run=True)
+    assert bill.worst_case_dollars is None and "unknown" in str(bill) and "$" not in str(bill)
+    assert "above 100 draw afresh" in str(bill)
+
+
+@pytest.mark.parametrize("limit", [{"max_tokens": 700}, {"max_cost": 0.7}])
+def test_a_limit_counts_calls_in_flight_and_the_sweep_resumes(tmp_path, limit):
+    with ScriptedServer(words(50), latency=0.01) as server:
+        model = server.model(input_price=0, output_price=1000)
+        grid = {"task_list": tasks(30), "budgets": [100], "models": model}
+        for _ in range(2):
+            stopped = run(server, tmp_path, ["cot"], **grid, **limit)
+            assert 500 <= server.tokens <= 700 and stopped.calls.completion_tokens.sum() == server.tokens
+        assert (stopped.runs.status == "ok").all() and read_progress(tmp_path).state == "stopped"
+        assert len(run(server, tmp_path, ["cot"], **grid).runs) == 30 and server.tokens == 1500
+
+
+def test_a_server_that_ignores_the_cap_is_found_by_one_tiny_call(tmp_path):
+    with ScriptedServer(words(300), overshoot=999) as server, pytest.raises(sm.ServerUnusable, match="ignores the"):
+        run(server, tmp_path, ["fixed_8"], tasks(5), budgets=[500], check_cap=True)
+    assert [request.cap for request in server.requests] == [16]
