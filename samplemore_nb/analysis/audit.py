@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from samplemore_nb.analysis.scope import Scope, remembered
-from samplemore_nb.analysis.wording import budget_text, cell_text, count, listing
+from samplemore_nb.analysis.wording import budget_label, budget_text, cell_text, count, listing
 
 MOST = 0.5
 HEAVY = 0.1
@@ -210,7 +210,8 @@ def _hindrance_findings(scope: Scope) -> Iterator[Finding]:
     hindered = scope.board.loc[list(hindrances(scope))]
     for _, rows in hindered.groupby("strategy"):
         cell = rows.index[0]  # at the largest such budget
-        text = f"No verdict on {cell_text(rows.iloc[0])}"
-        text += f"{' or below' if len(rows) > 1 else ''}: {hindrances(scope)[cell]}; {remedy(scope, (cell,))}."
+        budgets = listing([budget_label(budget) for budget in rows["budget"][::-1]])
+        text = f"No verdict at budget {budgets}: {hindrances(scope)[cell]}"
+        text += f"{' at the last' if len(rows) > 1 else ''}; {remedy(scope, (cell,))}."
         starved = _symptoms(scope)["starved"][cell] > MOST
         yield Finding("Budget too small" if starved else "Unreadable judge", text, frozenset(rows.index))

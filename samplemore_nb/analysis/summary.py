@@ -36,7 +36,7 @@ def _scope_text(scope: Scope) -> str:
         }
     )
     formatters = {"tokens": "{:,.0f}".format, "samples": "{:.1f}".format}
-    lines = table.to_string(index=False, formatters=formatters, na_rep="-")  # type: ignore[call-overload]
+    lines = table.to_string(index=False, formatters=formatters, na_rep="-")
     cautions = [f"Caution, {finding.kind.lower()}: {finding.text}" for finding in lead.warnings]
     title = f"{lead.title}." if lead.row is None else f"{lead.title}: {delta_text(lead.row)}."
     words = _paragraphs([title, " ".join(lead.evidence), *lead.advice, *cautions])

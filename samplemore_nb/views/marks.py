@@ -35,7 +35,7 @@ def interval_rows(scope: Scope, table: pd.DataFrame, x: alt.X, rule_at: float | 
 
     A point is hollow unless `solid`, and a row that is `faint` is drawn so.
     """
-    defaults = {"group": "", "solid": True, "faint": False}
+    defaults: dict[str, Any] = {"group": "", "solid": True, "faint": False}
     rows = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     rows = rows[["strategy", "label", "value", "low", "high", "note", "detail", *defaults]].reset_index(drop=True)
     starts = rows["starts"] = (rows["group"] != rows["group"].shift()) & (rows["group"] != "")
@@ -44,7 +44,8 @@ def interval_rows(scope: Scope, table: pd.DataFrame, x: alt.X, rule_at: float | 
     y = alt.Y("row:Q", axis=None, scale=alt.Scale(domain=[bottom, top], nice=False))
     indent = min(130, 10 + 6.2 * rows["label"].str.len().max())
     opacity = alt.OpacityValue(1, condition={"test": "datum.faint", "value": 0.35})
-    left, right, value = alt.XValue(-indent), alt.XValue(alt.ExprRef("width + 10")), alt.X("value:Q")
+    left, right = (alt.XValue(at) for at in (-indent, alt.ExprRef("width + 10")))  # type: ignore[no-untyped-call]
+    value = alt.X("value:Q")
 
     base = alt.Chart(rows, height=ROW_HEIGHT * (bottom - top) * (1 if starts.any() else 1.3)).encode(y, tooltip=TOOLTIP)
     marks = base.encode(colour(scope, rows, legend=False), opacity)

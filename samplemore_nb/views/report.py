@@ -25,6 +25,7 @@ from samplemore_nb.views.explorer import static_explorer
 from samplemore_nb.views.markup import DELTAS, LEADERBOARD, TEMPLATES
 
 TRANSCRIPT_BYTES = 4_000_000
+_GRID = ("models", "strategies", "tasks", "budgets", "seeds")
 _vega_bundle = cache(vl_convert.javascript_bundle)
 
 
@@ -112,8 +113,8 @@ def _describe(sweep: dict[str, Any]) -> dict[str, Any]:
     sampling = ("seeds", "temperature", "allocation", "share", "max_call_tokens")
     arguments = [
         f"    {name}={pprint.pformat(value, width=88, compact=True, sort_dicts=False)},".replace("\n", "\n        ")
-        for name, value in sweep["arguments"].items()
-        if value is not None or name == "budgets"
+        for name, value in sorted(sweep["arguments"].items(), key=lambda item: item[0] not in _GRID)
+        if value not in (None, {}) or name == "budgets"
     ]
     return {
         "date": _date(sweep["started_at"]),
@@ -131,7 +132,7 @@ def _describe(sweep: dict[str, Any]) -> dict[str, Any]:
 
 
 def _settings(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+    return ", ".join(f"{name}={value}" for name, value in settings.items() if value not in (None, ""))
 
 
 def _date(seconds: float) -> str:

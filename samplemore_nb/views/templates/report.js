@@ -1,23 +1,25 @@
 // Draws each figure at its own width, and wires up the filters, sorting and saving.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+let queue = Promise.resolve(); // one chart at a time, with a pause between, so that a long report stays responsive
+const pause = () => new Promise((resume) => setTimeout(resume));
 
 function setUpFigure(figure) {
   const specs = new Map(JSON.parse(figure.querySelector("script").textContent));
   const target = figure.querySelector(".chart");
   const choices = all("button[data-choice]", figure);
-  let shown = figure.dataset.shown, width = 0, drawing = Promise.resolve();
+  let shown = figure.dataset.shown, width = 0, embedded;
 
   function draw() {
     const label = shown, spec = structuredClone({ ...specs.get(label), width });
     spec.config.legend.columns = Math.max(1, Math.floor((width - 60) / 135));
     choices.forEach((button) => button.setAttribute("aria-pressed", button.dataset.choice === label));
     delete figure.dataset.drawn;
-    drawing = drawing.then(async (previous) => {
-      previous?.finalize();
-      const result = await vegaEmbed(target, spec, { renderer: "svg", actions: false });
+    const embed = async () => {
+      embedded?.finalize();
+      embedded = await vegaEmbed(target, spec, { renderer: "svg", actions: false });
       figure.dataset.drawn = label;
-      return result;
-    });
+    };
+    queue = queue.then(pause).then(embed).catch(reportError);
   }
 
   new ResizeObserver(() => {
@@ -35,7 +37,8 @@ function setUpFigure(figure) {
   for (const button of all("button[data-format]", figure)) {
     button.onclick = async () => {
       const format = button.dataset.format, link = document.createElement("a");
-      link.href = await (await drawing).view.toImageURL(format, format === "png" ? 3 : 1);
+      await queue;
+      link.href = await embedded.view.toImageURL(format, format === "png" ? 3 : 1);
       link.download = `${figure.dataset.name}.${format}`;
       link.click();
     };
@@ -56,14 +59,14 @@ function sortBy(heading) {
 
 function filter() {
   for (const part of all("[data-model][data-phase]")) {
-    part.hidden = all("nav select").some(({ name, value }) => value && part.dataset[name] !== value);
+    part.hidden = all("#bar select").some(({ name, value }) => value && part.dataset[name] !== value);
   }
-  for (const link of all("nav a[data-part]")) {
+  for (const link of all("#bar a[data-part]")) {
     link.hash = document.querySelector(`section:not([hidden]) h3[id^="${link.dataset.part}-"]`)?.id ?? "";
   }
 }
 
 all("figure[data-shown]").forEach(setUpFigure);
 all(".sm-table th button").forEach((button) => (button.onclick = () => sortBy(button.parentNode)));
-all("nav select").forEach((select) => (select.onchange = filter));
+all("#bar select").forEach((select) => (select.onchange = filter));
 filter();
