@@ -16,6 +16,7 @@ TASK_SHARE = 0.15  # of the room, at most, goes to the task browser
 _SHARED_FROM_BYTES = 40
 _NOTE_BYTES = 600
 _LEAST_ROW_BYTES = 150
+_MAX_MISFITS = 20  # groups too large for what is left, after which the file counts as full
 
 # Runs are held in whole groups, so that each has its A/B partners. Groups where strategies disagree come first; models,
 # phases and budgets take turns, and so do tasks. `least_bytes` errs low: it only bounds how much is read.
@@ -64,8 +65,13 @@ def static_explorer(store: Store, max_bytes: int = 3_000_000) -> str:
         pool.add({"tasks": [task]}, task_room)
     ranked = store.rows(_GROUPS, {"room": room - pool.bytes})
     runs = {run["run_key"]: run for run in read_transcripts(store, [key for _, key in ranked])}
-    groups = [[runs[key] for _, key in rows] for _, rows in groupby(ranked, lambda row: row[0])]
-    held = sum(len(group) for group in groups if pool.add({"runs": group}, room))
+    held = misfits = 0
+    for _, rows in groupby(ranked, lambda row: row[0]):
+        group = [runs[key] for _, key in rows]
+        if pool.add({"runs": group}, room):
+            held += len(group)
+        elif (misfits := misfits + 1) == _MAX_MISFITS:
+            break
     return fragment(_note(held, offered["runs"]), ",".join(pool.entries))
 
 
