@@ -93,13 +93,15 @@ def step_through(pool, rule, orders):
 
 def compare_speed(pool, orders=100):
     print(f"\nCPU seconds on {pool.name}, {len(pool.sizes)} tasks × {orders} orders, shuffles and intervals included")
-    print(f"{'rules':22}{'stepped':>8}{'replay':>8}{'ratio':>7}")
+    print(f"{'rules':12}{'stepped':>8}{'new orders':>18}{'same orders again':>20}")
     stepped = {name: step_through(pool, make_rule(name, max_samples=40), orders) for name in RULES}
     for title, names in {**{name: [name] for name in RULES}, "all five": [*RULES]}.items():
         samples, seconds = np.array([stepped[name] for name in names]).T
         np.testing.assert_allclose(sm.replay(pool, names, 40, orders)["samples"], samples)
-        fast = np.median(timeit.repeat(partial(sm.replay, pool, names, 40, orders), timer=time.thread_time, number=1))
-        print(f"{title:22}{seconds.sum():8.2f}{fast:8.3f}{seconds.sum() / fast:6.0f}×")
+        calls = [partial(sm.replay, pool, names, 40, orders, seed) for seed in range(1, 6)]
+        new, again = np.median([timeit.repeat(call, timer=time.thread_time, repeat=2, number=1) for call in calls], 0)
+        slow = seconds.sum()
+        print(f"{title:12}{slow:8.2f}{new:12.3f}{slow / new:5.0f}×{again:14.3f}{slow / again:5.0f}×")
 
 
 def main():

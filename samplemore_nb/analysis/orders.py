@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import and_
 from typing import Any
 
@@ -23,6 +23,7 @@ Array = NDArray[Any]
 
 MAX_ORDERS = 100_000
 CELLS_AT_ONCE = 400_000  # bounds memory, and keeps the working arrays in cache
+CELLS_KEPT = 4_000_000  # about 100 MB
 MEASURES = ("correct", "samples", "tokens", "rounds", "agrees", "any_correct", "early_and_wrong", "lost")
 
 
@@ -50,15 +51,12 @@ class History:
 def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: int) -> list[Outcome]:
     """Every rule sees the same orders. `agrees` and `lost` compare it with the vote of `full_vote` samples."""
     depth = max(full_vote, *(rule.max_samples for rule in rules))
-    sizes, votes = pool.sizes, pool.votes
+    sizes = pool.sizes
     _check(sizes, depth, orders, seed)
-    tokens = pool.samples["completion_tokens"].to_numpy(float)
-    correct = pool.samples["correct"].to_numpy(bool) if pool.has_gold else np.zeros(len(votes), bool)
-
+    deal = _deal_and_keep if len(sizes) * orders * depth <= CELLS_KEPT else _deal
     sums = np.zeros((len(rules), len(MEASURES), len(sizes)))
     stops = np.zeros((len(rules), depth + 1))
-    for tasks, drawn in shuffles(sizes.to_numpy(), depth, orders, seed):
-        history, right = count_votes(votes.take(drawn), tokens.take(drawn)), correct.take(drawn)
+    for tasks, history, right in deal(pool, depth, orders, seed):
         full = history.leader[full_vote - 1]
         full_right = _at(right, full) & (history.top[full_vote - 1] > 0)
         first_right = depth - (right * np.arange(depth, 0, -1, dtype=np.int16)[:, None]).max(axis=0)
@@ -81,6 +79,20 @@ def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: i
         Outcome(pd.DataFrame(total.T / orders, index=sizes.index, columns=MEASURES), counts / counts.sum())
         for total, counts in zip(sums, stops, strict=True)
     ]
+
+
+def _deal(pool: Pool, depth: int, orders: int, seed: int) -> Iterator[tuple[Array, History, Array]]:
+    """Blocks of (tasks, their runs' tallies, which of their samples are right)."""
+    tokens = pool.samples["completion_tokens"].to_numpy(float)
+    correct = pool.samples["correct"].to_numpy(bool) if pool.has_gold else np.zeros(len(tokens), bool)
+    for tasks, drawn in shuffles(pool.sizes.to_numpy(), depth, orders, seed):
+        yield tasks, count_votes(pool.votes.take(drawn), tokens.take(drawn)), correct.take(drawn)
+
+
+@lru_cache(maxsize=1)
+def _deal_and_keep(pool: Pool, depth: int, orders: int, seed: int) -> list[tuple[Array, History, Array]]:
+    """Dealing is most of the work, and a slider asks for the same orders again and again."""
+    return list(_deal(pool, depth, orders, seed))
 
 
 def _check(sizes: pd.Series[int], depth: int, orders: int, seed: int) -> None:

@@ -49,6 +49,7 @@ class Pool:
     """`samples` has a row per sample, grouped by task: task_id, answer, completion_tokens, gold and correct.
 
     Equivalent answers of a task have one spelling, and no answer is "". Without gold there is no `correct` column.
+    Treat it as read-only: for a subset, pass the rows that you want to `load_pool`.
     """
 
     name: str
