@@ -111,7 +111,8 @@ class EmbeddedApi:
             async with self.reading[name]:
                 if name not in self.snapshots:
                     await self.api.chat(opening, id_slot=slot)
-                    return await self._save(slot, name)
+                    await self._save(slot, name)
+                    return
         self.snapshots[name] = self.snapshots.pop(name)
         await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=restore", {"filename": name})
 

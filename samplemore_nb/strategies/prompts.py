@@ -31,11 +31,10 @@ PROMPTS = {
     ),
     "agent": (
         "Solve the task with these tools:\n{tools}\n\n"
-        "Write one Thought and one Action at a time, and I will send the Observation. An example with another tool:\n"
-        'Thought: I need the order.\nAction: fetch("a1")\nObservation: item: b2\n'
-        'Thought: I need that item.\nAction: fetch("b2")\nObservation: price: 35\n'
-        "Thought: The price is 35.\nAnswer: 35\n\n"
-        "Task: {question}\n{instruction}"
+        "In each turn write a thought and one action, then wait for the result:\n"
+        'Thought: what I need next\nAction: tool_name("argument")\n\n'
+        "When the results give the answer, write it without an action. {instruction}\n\n"
+        "Task: {question}"
     ),
     "agent_native": (
         "{question}\n\nUse the tools to find what you need. "
@@ -43,8 +42,14 @@ PROMPTS = {
     ),
     "plan": "Tools:\n{tools}\n\nTask: {question}\n\nWrite a short numbered plan of tool calls. Do not carry it out.",
     "follow_plan": "{prompt}\n\nYour plan:\n{plan}\n\nBegin with its first step.",
-    "observation": "Observation: {result}",
-    "nudge": "That was neither an action nor an answer. Call one tool, or give the answer. {instruction}",
+    "observation": (
+        "Observation: {result}\n\n"
+        "If you now know the answer to the task, state it. {instruction} If not, write the next Thought and Action."
+    ),
+    "nudge": (
+        'That was neither an action nor an answer. To call a tool, write Action: tool_name("argument"). '
+        "If you know the answer, state it. {instruction}"
+    ),
 }
 
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")

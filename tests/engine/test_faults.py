@@ -105,7 +105,8 @@ def test_ctrl_c_stops_a_sweep_whose_calls_hang(tmp_path):
     with ScriptedServer(lambda r: words(10) if len(server.requests) <= 3 else HANG) as server:
         program = (
             "import signal, samplemore_nb as sm; signal.signal(signal.SIGINT, signal.default_int_handler);"
-            f"sm.sweep(sm.{server.model()!r}, 'fixed_9', [sm.Task('a', 'b', '4')], out={str(tmp_path)!r}, concurrency=1)"
+            f"sm.sweep(sm.{server.model()!r}, 'fixed_9', [sm.Task('a', 'b', '4')],"
+            f"out={str(tmp_path)!r}, concurrency=1)"
         )
         child = subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True)
         wait_until(lambda: len(server.requests) == 4)
@@ -144,7 +145,7 @@ def test_a_full_disk_stops_with_a_clear_error_and_an_intact_store(tmp_path, monk
 
     real_open = Path.open
     with ScriptedServer(varied) as server:
-        with monkeypatch.context() as patch, pytest.raises(sm.StoreError, match="No space left.*intact"):
+        with monkeypatch.context() as patch, pytest.raises(sm.StoreError, match=r"No space left.*intact"):
             patch.setattr(
                 Path,
                 "open",
