@@ -39,11 +39,13 @@ sweep: setup
 report: setup
 	@$(BIN)/samplemore report $(DIR)
 
+# Kernels start here and not in notebooks/, so that they share outputs/ and .env with the other targets.
 lab: setup
-	$(BIN)/jupyter lab notebooks/tour.ipynb --ServerApp.root_dir=.
+	@echo 'import os, sys; os.chdir(os.path.dirname(sys.prefix))' > .venv/startup.py
+	PYTHONSTARTUP="$(CURDIR)/.venv/startup.py" $(BIN)/jupyter lab notebooks/tour.ipynb --ServerApp.root_dir=. $(LAB_FLAGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

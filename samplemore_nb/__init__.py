@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .analysis.pools import load_pool
     from .analysis.replay import replay
     from .analysis.statistics import paired_delta
+    from .views.explorer import explorer, transcript_text
+    from .views.monitor import monitor
+    from .views.playground import playground
 
 __all__ = [
     "Budgeted",
@@ -34,27 +37,40 @@ __all__ = [
     "Tool",
     "calibrate",
     "compare",
+    "explorer",
     "generate_tasks",
     "grade",
     "load",
     "load_pool",
     "load_preset",
     "load_tasks",
+    "monitor",
     "paired_delta",
+    "playground",
     "replay",
     "solve",
     "start",
     "sweep",
+    "transcript_text",
 ]
 
-# These need pandas and SciPy, which a sweep should not wait for.
-_ON_FIRST_USE = {"calibrate": "calibrate", "load_pool": "pools", "replay": "replay", "paired_delta": "statistics"}
+# These need pandas, SciPy or widgets, which a sweep should not wait for.
+_ON_FIRST_USE = {
+    "calibrate": "analysis.calibrate",
+    "explorer": "views.explorer",
+    "load_pool": "analysis.pools",
+    "monitor": "views.monitor",
+    "paired_delta": "analysis.statistics",
+    "playground": "views.playground",
+    "replay": "analysis.replay",
+    "transcript_text": "views.explorer",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".analysis.{_ON_FIRST_USE[name]}", __name__), name)
+    return getattr(import_module(f".{_ON_FIRST_USE[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -57,8 +57,7 @@ async def attempt(
             break
         else:
             chat.append(user(question.say("nudge")))
-    model.transcript.samples += 1
-    model.transcript.complete_samples += 1
+    model.transcript.count_sample(complete=True)
     model.transcript.stop_reason = "done" if answer else "max_turns"
     return answer, chat
 
@@ -102,7 +101,7 @@ async def majority_of_n_agent(
             if model.transcript.stop_reason != "max_call_tokens":
                 break
             answer = None
-            model.transcript.samples += 1
+            model.transcript.count_sample(complete=False)
         await vote.add(answer)
         model.propose(vote.winner)
     return vote.winner

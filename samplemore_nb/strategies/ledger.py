@@ -169,8 +169,7 @@ class Budgeted:
     async def _sample(self, slice: int | None, reserve: int) -> Reply:
         self._next_sample += 1
         reply = await self._call(self._first, self._next_sample - 1, "sample", True, slice, reserve)
-        self.transcript.samples += 1
-        self.transcript.complete_samples += not reply.cut
+        self.transcript.count_sample(complete=not reply.cut)
         return reply
 
     def _whole(self, reply: Reply) -> Reply:

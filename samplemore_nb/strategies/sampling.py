@@ -25,7 +25,9 @@ async def cot(question: Question, model: Budgeted) -> str | None:
 
 async def plan_and_solve(question: Question, model: Budgeted) -> str | None:
     """One answer that plans first (Wang et al., 2023)."""
-    return (await model.ask(question.say("plan_and_solve"), "plan and solve")).answer
+    reply = await model.ask(question.say("plan_and_solve"), "plan and solve")
+    model.transcript.count_sample(complete=not reply.cut)
+    return reply.answer
 
 
 async def majority_vote(question: Question, model: Budgeted) -> str | None:

@@ -59,6 +59,10 @@ class Transcript:
     judge_unreadable: bool | None = None
     stop_reason: str = "done"
 
+    def count_sample(self, complete: bool) -> None:
+        self.samples += 1
+        self.complete_samples += complete
+
     def last_answer(self) -> str | None:
         """The latest answer that the strategy proposed; if it proposed none, that of its latest complete reply."""
         answers = [r.answer for r in self.rounds] or [step.reply.answer for step in self.steps]

@@ -96,6 +96,7 @@ def compare(
     prompts: Mapping[str, str] | None = None,
     seed: int = 0,
     on_round: Callable[[str, Round], object] | None = None,
+    should_stop: Callable[[], bool] = bool,
 ) -> Comparison:
     """Answer one question with each strategy, from the same draws. Nothing is stored; another `seed` draws others.
 
@@ -139,7 +140,7 @@ def compare(
             runner = TaskRunner(sender, KeyedTask.of(task))
             return await all_or_none(solve_one(runner, strategy) for strategy in made)
 
-    return Comparison(run_to_end(solve_all()), sum(paid))
+    return Comparison(run_to_end(solve_all(), should_stop), sum(paid))
 
 
 def _task(question: str | Task, gold: str | float | None, grader: Any) -> Task:
