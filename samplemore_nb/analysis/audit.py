@@ -211,7 +211,7 @@ def _hindrance_findings(scope: Scope) -> Iterator[Finding]:
     for _, rows in hindered.groupby("strategy"):
         cell = rows.index[0]  # at the largest such budget
         budgets = listing([budget_label(budget) for budget in rows["budget"][::-1]])
-        text = f"No verdict at budget {budgets}: {hindrances(scope)[cell]}"
-        text += f"{' at the last' if len(rows) > 1 else ''}; {remedy(scope, (cell,))}."
+        where = f"at budgets {budgets}. At the last," if len(rows) > 1 else f"at budget {budgets}:"
+        text = f"No verdict {where} {hindrances(scope)[cell]}; {remedy(scope, (cell,))}."
         starved = _symptoms(scope)["starved"][cell] > MOST
         yield Finding("Budget too small" if starved else "Unreadable judge", text, frozenset(rows.index))

@@ -103,7 +103,7 @@ def against_curve(scores: Floats, costs: Floats, votes: Floats, draw_costs: Floa
 
 
 def _on_curve(samples: Floats, votes: Floats) -> NDArray[np.bool_]:
-    return np.logical_and(samples.round(9) >= 1, samples.round(9) <= votes.shape[1])
+    return np.asarray((samples.round(9) >= 1) & (samples.round(9) <= votes.shape[1]))
 
 
 def _interpolate(curves: Floats, samples: Floats) -> Floats:

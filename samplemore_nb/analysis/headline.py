@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from samplemore_nb.analysis.audit import Finding, audit
+from samplemore_nb.analysis.audit import Finding, audit, hindrances
 from samplemore_nb.analysis.deltas import CURVE, default_baselines, paired, same_cap, same_spend
 from samplemore_nb.analysis.scope import Scope, remembered
 from samplemore_nb.analysis.statistics import MARGIN
@@ -117,7 +117,8 @@ def _advice(scope: Scope) -> tuple[list[str], set[Any]]:
             f"{label}: {describe(top)}. The top of {len(board)} rows is flattered by luck, "
             f"and {count(len(level), 'other')} cannot be ruled out."
         ]
-        cheaper = board.index[board["completion_tokens"] < board["completion_tokens"][top]]
+        saving = board["completion_tokens"] <= 0.9 * board["completion_tokens"][top]
+        cheaper = board.index[saving & ~board.index.isin(hindrances(scope))] if len(level) < len(gaps) else []
         if close := [(cell, gap) for cell in cheaper if (gap := gaps[cell]) and gap.high >= 0]:
             cell, gap = close[0]
             lines.append(f"Cheapest within noise of it: {describe(cell)}; a gap of {delta_text(gap)}.")

@@ -33,7 +33,10 @@ def test_intervals_cover_the_truth_with_correlated_replicates(tasks, least, most
         a, b = (random.binomial(3, each) / 3 for each in chances(random, tasks))
         delta, (low, high) = delta_of(a - b), accuracy_interval(a)
         covered.append((delta.low <= true_a - true_b <= delta.high, low <= true_a <= high))
-    assert all(least <= coverage <= most for coverage in np.mean(covered, axis=0)), np.mean(covered, axis=0)
+    of_delta, of_accuracy = np.mean(covered, axis=0)
+    print(f"coverage at {tasks} tasks: delta {of_delta:.1%}, accuracy {of_accuracy:.1%}")
+    assert least <= of_delta <= most
+    assert least <= of_accuracy <= most
 
 
 def test_duplicating_replicates_changes_nothing():

@@ -127,3 +127,10 @@ def test_identical_samples_are_reported_unless_short(tmp_path, tokens, temperatu
 def test_an_unfinished_sweep_says_so(tmp_path, planned, warnings):
     results = stored(tmp_path, cell("cot", HALF), planned_runs=planned)
     assert [finding.kind for finding in lead(results).warnings] == warnings
+
+
+def test_a_cheaper_row_is_offered_only_if_its_gap_could_be_zero(tmp_path):
+    rivals = cell("adaptive", [0, *MOST[1:]], completion_tokens=200), cell("cot", HALF, completion_tokens=100)
+    best_bet, cheapest = lead(stored(tmp_path, cell("majority_vote", MOST), *rivals)).advice
+    assert best_bet.startswith("Best bet: majority_vote")
+    assert cheapest.startswith("Cheapest within noise of it: adaptive")
