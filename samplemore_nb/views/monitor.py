@@ -56,7 +56,7 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
         self.stop.on_click(self._stop)
         controls = [] if watch else [row(self.preset, self.start, self.stop), self.bill]
         dress(self, [*controls, self.status, self.board, self.tail])
-        threading.Thread(target=self._poll, name="samplemore monitor", daemon=True).start()
+        threading.Thread(target=self._poll, name="samplemore monitor").start()
 
     def close(self) -> None:
         """Stop watching. A sweep goes on."""
@@ -78,7 +78,8 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
             _started[self._folder].stop()
 
     def _poll(self) -> None:
-        while not self._closed.is_set():
+        # Not a daemon thread: one that Python's exit catches inside DuckDB aborts the process.
+        while not self._closed.is_set() and threading.main_thread().is_alive():
             try:
                 self._refresh()
             except Exception as error:  # a damaged folder, say; the next look may succeed
