@@ -73,7 +73,7 @@ class Progress:
         parts += [f"${self.dollars:,.2f}"] if self.dollars is not None else []
         parts += [f"{self.errors:,} errors"] if self.errors else []
         if self.state == "running":
-            left = "estimating" if self.eta_seconds is None else _duration(self.eta_seconds)
+            left = "estimating" if self.eta_seconds is None else duration(self.eta_seconds)
             parts += [f"{self.tokens_per_second:,.0f} tokens/s", f"ETA {left}"]
         return ", ".join(parts)
 
@@ -155,7 +155,7 @@ class Reporter:
         return paid / (in_finished / counts.jobs * self._jobs) if counts.jobs and in_finished > 0 else 0
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

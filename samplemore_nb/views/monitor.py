@@ -15,7 +15,7 @@ from ..results import PathName
 from ..store import Store, has_results
 from ..sweep import start, sweep
 from ..sweep.background import BackgroundSweep
-from ..sweep.progress import Progress, _duration, read_progress
+from ..sweep.progress import Progress, duration, read_progress
 from .markup import LEADERBOARD, TEMPLATES
 from .panels import bar, dress, problem, row, span
 
@@ -159,7 +159,7 @@ def _status_html(folder: Path, progress: Progress | None, ours: bool, watching: 
     saved = progress.charged_tokens - progress.paid_tokens
     dollars = "unknown" if progress.dollars is None else f"${progress.dollars:,.{2 if progress.dollars >= 1 else 4}f}"
     cap = f"of a ${progress.max_cost:,g} cap" if progress.max_cost else "no cap"
-    eta = "–" if not running else "…" if progress.eta_seconds is None else _duration(progress.eta_seconds)
+    eta = "–" if not running else "…" if progress.eta_seconds is None else duration(progress.eta_seconds)
     figures = [
         ("Runs", f"{progress.runs_done:,}", f"of {progress.runs_total:,}"),
         ("Time left", eta, "in this stage"),

@@ -99,13 +99,11 @@ class Playground(widgets.VBox):  # type: ignore[misc]
             return self._stopping.is_set() or not threading.main_thread().is_alive()
 
         def show(label: str, round: Round) -> None:
-            if should_stop():
-                raise Stopped
             rounds[label].append(round)
             self.rounds.value = _strategies_html(rounds, {})
 
         try:
-            comparison = compare(**arguments, strategies=strategies, on_round=show)
+            comparison = compare(**arguments, strategies=strategies, on_round=show, should_stop=should_stop)
             self.status.value, self.rounds.value = comparison_html(comparison), _strategies_html(rounds, comparison)
         except Stopped:
             self.status.value = _status("Stopped.")

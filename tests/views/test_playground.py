@@ -5,7 +5,7 @@ import threading
 
 from jupyter_lab import PATIENCE_SECONDS, browser, lab
 from playwright.sync_api import expect
-from scripted_server import ScriptedServer
+from scripted_server import HANG, ScriptedServer
 
 from samplemore_nb.views.playground import playground
 
@@ -36,10 +36,10 @@ def test_an_empty_question_is_explained_without_a_call():
     assert "The question is empty" in view.status.value and not view.solve.disabled and not server.requests
 
 
-def test_stop_ends_the_drawing():
+def test_stop_ends_calls_in_flight():
     def script(request):
         view.stop.click()
-        return f"Answer: {request.seed}"
+        return HANG
 
     with ScriptedServer(script) as server:
         view = playground(server.model())
