@@ -76,7 +76,7 @@ def _evidence(scope: Scope, row: Any) -> list[str]:
     if row.verdict not in ("better", "worse"):
         words = row.words.removeprefix("not resolved; ").removeprefix("no verdict: ")
         lines.append(f"{words[0].upper()}{words[1:]}.")
-    if row.verdict == "not resolved":
+    if row.verdict == "not resolved" and row.detectable < 1:
         lines.append(f"A study of this size can detect a gap of about {100 * row.detectable:.0f} points.")
     if row.left_out:
         span = f"{points(row.worst)} and {points(row.best)}"
