@@ -109,7 +109,7 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
 
 
 def report(folders: list[Path], output: Path | None) -> None:
-    path = output or (folders[0] if folders else Path("outputs/study")) / "report.html"
+    path = output or (folders[0] if folders else Path("outputs/recorded_study")) / "report.html"
     results = load(folders)
     print(results.summary())
     results.report(path)

@@ -2,8 +2,8 @@
 models:
   - {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, label: SmolLM2-360M, top_p: 0.95, top_k: 40}
 strategies: [cot, self_refine, majority_vote, adaptive]
-tasks: {generate: math, count: 24, difficulty: 1}
-budgets: [128, 256]
+tasks: {generate: math, count: 30, difficulty: 1}
+budgets: [96, 192]
 prompts:
   solve: "{question} Explain in one short sentence."
   critique: "Check your calculation. Is it right or wrong? Say why in one sentence."

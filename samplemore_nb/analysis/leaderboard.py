@@ -8,20 +8,15 @@ from samplemore_nb.analysis.statistics import wilson_interval
 from samplemore_nb.store import Store
 
 _QUERY = """
-with scores as (
-    select model, phase, strategy, budget, avg(correct::int) as score
-    from runs where correct is not null group by model, phase, strategy, budget, task_id
-), accuracies as (
-    select model, phase, strategy, coalesce(budget, 0) as cap,
-        avg(score) as accuracy, var_pop(score) as variance, count(*) as tasks
-    from scores group by all
-), by_status as (
+with by_status as (
     select model, phase, strategy, coalesce(budget, 0) as cap, family, correct is not null as ok, count(*) as held,
         avg(completion_tokens) as completion_tokens, avg(prompt_tokens) as prompt_tokens,
         avg(dollars) as dollars, avg(seconds) as seconds, avg(samples) as samples, avg(tool_calls) as tool_calls,
         max(call_cap) as call_cap, sum(cut_calls) / nullif(sum(calls), 0) as truncation_rate,
-        1 - count(answer) / count(*) as no_answer_rate, sum(overshoots)::bigint as overshoots
+        1 - count(answer) / count(*) as no_answer_rate, sum(overshoots)::bigint as overshoots,
+        avg(correct::int) as share_right
     from runs group by all
+), accuracies as ({accuracies}
 ), counts as (
     select model, phase, strategy, cap, family, sum(held)::bigint as runs, sum(if(ok, 0, held))::bigint as errors
     from by_status group by all
@@ -36,13 +31,26 @@ left join accuracies using (model, phase, strategy, cap)
 left join (from by_status where ok) using (model, phase, strategy, cap, family)
 order by model, phase desc, budget desc nulls first, round(accuracy, 9) desc, completion_tokens, strategy
 """
+_BY_TASK = """
+    select model, phase, strategy, coalesce(budget, 0) as cap,
+        avg(score) as accuracy, var_pop(score) as variance, count(*) as tasks
+    from (
+        select model, phase, strategy, budget, avg(correct::int) as score
+        from runs where correct is not null group by model, phase, strategy, budget, task_id
+    ) group by all"""
+# With one replicate a run is its task's score, which saves the costly pass by task.
+_BY_RUN = """
+    select model, phase, strategy, cap, share_right as accuracy, accuracy * (1 - accuracy) as variance, held as tasks
+    from by_status where ok"""
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def leaderboard(store: Store) -> pd.DataFrame:
     """Accuracy is the mean over tasks, with its 95% interval in `low` and `high`. Costs are means per run."""
-    board = store.sql(_QUERY).astype({"budget": "Int64", "call_cap": "Int64"})
+    replicated = any(sweep["seeds"] > 1 for sweep in store.sweeps)
+    query = _QUERY.format(accuracies=_BY_TASK if replicated else _BY_RUN)
+    board = store.sql(query).astype({"budget": "Int64", "call_cap": "Int64"})
     low, high = wilson_interval(board["accuracy"], board.pop("variance"), board["tasks"])
     board.insert(5, "low", low)
     board.insert(6, "high", high)

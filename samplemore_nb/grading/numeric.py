@@ -74,7 +74,8 @@ _SYMBOL_BEFORE = re.compile(
 _NOT_A_VALUE = re.compile(r"(?:\b(?:not|isn't|(?:cannot|can't|not) be|than|instead of|step)[ *]+)$", re.I)
 _CIRCUMSTANCE = re.compile(
     r"(?:\b(?:in|for|after|over|among|across|per|within|during|on|at|from|each|every|all|the|these|those|her|his|their"
-    r"|with|if|since|because|when|by|into|between|out of|to \w+)|\() (?:the |an? )?$|\($",
+    r"|with|if|since|because|when|by|into|between|out of|to \w+"
+    r"|(?:after|by|before) \w+ing(?: away)?)|\() (?:the |an? )?$|\($",
     re.I,
 )
 _UNKNOWN = re.compile(r"\W*+(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
@@ -171,7 +172,8 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
             named = before.rstrip(" $*").endswith((" is", " are", " be", " was", ":", "total of"))
             named = named or after.startswith(" is the answer")
-            aside = bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
+            bracketed = text.rfind("(", 0, number.start()) > text.rfind(")", 0, number.start())
+            aside = bracketed or bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
             repeats = computed is not None and _value(number) == computed
             ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
@@ -43,8 +44,8 @@ class Store:
             folder: [manifest for manifest in read_manifests(folder) if sweep_id in (None, manifest["id"])]
             for folder in self.folders
         }
-        self._spill = tempfile.TemporaryDirectory(prefix="samplemore-", ignore_cleanup_errors=True)
-        self._db = duckdb.connect(config={"temp_directory": self._spill.name})
+        spill = Path(tempfile.gettempdir(), f"samplemore-{uuid.uuid4().hex}")  # made only if a query outgrows memory
+        self._db = duckdb.connect(config={"temp_directory": str(spill)})
         self._db.execute("set enable_progress_bar = false")
         for table in TABLES:
             self._attach(table)

@@ -48,7 +48,7 @@ def declare(plan: Plan, setups: list[Setup]) -> str:
         "retired": sorted(id for id, _, origin in stored if origin in origins and id not in plan.source_ids),
     }
     manifest = {
-        "id": digest(content),
+        "id": digest(json.dumps(content, default=_name_of)),
         "started_at": time.time(),
         "command": os.environ.get(COMMAND_VARIABLE),
         "arguments": _arguments(plan),

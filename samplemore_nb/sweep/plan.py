@@ -12,7 +12,7 @@ from ..models import Model
 from ..strategies.catalogue import Strategy, make_strategies
 from ..strategies.prompts import with_replacements
 from ..tasks import Task, load_tasks, select_tasks, tools_for
-from .identity import digest, method_version
+from .identity import Fingerprints, digest, method_version
 from .settings import RunSettings, Settings
 
 MAX_RUNS = 10_000_000
@@ -48,9 +48,9 @@ class KeyedTask(NamedTuple):
     phase: str
 
     @classmethod
-    def of(cls, task: Task) -> "KeyedTask":
+    def of(cls, task: Task, fingerprint: Fingerprints) -> "KeyedTask":
         grading = task.answer, task.grader, task.grader_params
-        key = digest(task.id, task.prompt, task.category, grading, task.metadata, task.tools)
+        key = fingerprint(task.id, task.prompt, task.category, grading, task.metadata, task.tools)
         return cls(task, key, digest(task.id, task.prompt), "agent" if tools_for(task) else "reasoning")
 
 
@@ -128,8 +128,9 @@ def make_plan(settings: Settings) -> Plan:
         raise InputError(f"max_cost needs prices: give {unpriced[0].display_name} an input_price and an output_price.")
 
     source = load_tasks(settings.tasks)
-    tasks = [KeyedTask.of(task) for task in select_tasks(source, settings.limit, settings.categories)]
-    keyed = {digest(s.label, s.name, s.function, s.parameters): s for s in strategies}
+    fingerprint = Fingerprints()
+    tasks = [KeyedTask.of(task, fingerprint) for task in select_tasks(source, settings.limit, settings.categories)]
+    keyed = {fingerprint(s.label, s.name, s.function, s.parameters): s for s in strategies}
     plan = Plan(settings, models, keyed, tasks, {task.id for task in source})
     if all(task.phase == "agent" for task in tasks) and (idle := [s for s in strategies if not s.uses_tools]):
         raise InputError(f"{idle[0].label} cannot call tools, and every task needs them. Use an agent, such as react.")

@@ -94,13 +94,12 @@ class Reporter:
     def __init__(self, folder: Path, counts: Counts, runs_total: int, priced: bool, max_cost: float | None, echo: bool):
         self.counts = counts
         self._folder, self._echo = folder, echo
-        self._fixed = {"runs_total": runs_total, "max_cost": max_cost}
-        self._priced = priced
+        self._runs_total, self._priced, self._max_cost = runs_total, priced, max_cost
         self.begin("Starting", 0)
 
     def begin(self, stage: str, jobs: int) -> None:
         self._stage, self._jobs = stage, jobs
-        self._began, self._paid_before = time.monotonic(), self.counts.paid_tokens
+        self._began, self._paid_before, self._runs_before = time.monotonic(), self.counts.paid_tokens, self.counts.runs
         self.counts.jobs = 0
 
     async def keep_reporting(self) -> None:
@@ -140,7 +139,8 @@ class Reporter:
             tokens_per_second=paid / max(seconds, 1e-3),
             eta_seconds=seconds * max(1 / done - 1, 0) if done and state == "running" else None,
             updated_at=time.time(),
-            **self._fixed,  # type: ignore[arg-type]
+            runs_total=self._runs_total,
+            max_cost=self._max_cost,
         )
         partial = self._folder / "progress.partial"
         with contextlib.suppress(OSError):  # a full disk is reported by the store
@@ -149,10 +149,12 @@ class Reporter:
         return progress
 
     def _fraction_done(self, paid: int) -> float:
-        """By what finished tasks cost. Counting runs would promise too much, since the cheap ones end first."""
+        """By what finished tasks cost. Until one has, by runs, which promises too much since cheap ones end first."""
         counts = self.counts
         in_finished = paid - counts.paid_in_open_jobs.total()
-        return paid / (in_finished / counts.jobs * self._jobs) if counts.jobs and in_finished > 0 else 0
+        if counts.jobs and in_finished > 0:
+            return paid / (in_finished / counts.jobs * self._jobs)
+        return (counts.runs - self._runs_before) / max(self._runs_total - self._runs_before, 1)
 
 
 def duration(seconds: float) -> str:

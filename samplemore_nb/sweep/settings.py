@@ -1,5 +1,6 @@
 """A sweep's arguments, checked."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -47,11 +48,11 @@ class RunSettings(BaseModel):
     def cap_for(self, budget: int | None) -> int | None:
         return min(filter(None, (budget, self.max_call_tokens)), default=None)
 
-    @property
+    @cached_property
     def largest_budget(self) -> int | None:
         return None if None in self.budgets else max(filter(None, self.budgets))
 
-    @property
+    @cached_property
     def cap(self) -> int | None:
         """What every shared request is sent with."""
         return self.cap_for(self.largest_budget)

@@ -11,6 +11,7 @@ from ..strategies.catalogue import Strategy, StrategySpec, make_strategies
 from ..strategies.transcript import Round, Step
 from ..tasks import Task, load_tasks
 from .entry import ModelSpec
+from .identity import Fingerprints
 from .job import TaskRunner
 from .loop import all_or_none, run_to_end
 from .plan import KeyedTask, Setup, check_strategies
@@ -137,7 +138,7 @@ def compare(
                 setup, client, concurrency, lambda _, row: paid.append(row["completion_tokens"]), Cost(), False
             ) as sender,
         ):
-            runner = TaskRunner(sender, KeyedTask.of(task))
+            runner = TaskRunner(sender, KeyedTask.of(task, Fingerprints()))
             return await all_or_none(solve_one(runner, strategy) for strategy in made)
 
     return Comparison(run_to_end(solve_all(), should_stop), sum(paid))

@@ -6,6 +6,7 @@ from scripted_server import ScriptedServer
 
 import samplemore_nb as sm
 from samplemore_nb.grading import make_grader
+from samplemore_nb.sweep.identity import Fingerprints
 
 
 @pytest.fixture
@@ -97,3 +98,19 @@ def test_no_key_or_address_is_stored(tmp_path, server):
     results = run(server, tmp_path, ["cot"], models=server.model(api_key="sk-very-secret"))
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()] + [results.calls.to_csv().encode()]
     assert not any(b"sk-very-secret" in content or b"127.0.0.1" in content for content in stored)
+
+
+def test_what_a_grader_refers_to_is_in_its_key_and_is_read_once():
+    class Counted(dict):
+        reads = 0
+
+        def items(self):
+            Counted.reads += 1
+            return super().items()
+
+    table = Counted(limit=1)
+    graders = [lambda answer, gold: table["limit"] for _ in range(50)]
+    [before] = set(map(Fingerprints(), graders))
+    assert Counted.reads == 1
+    table["limit"] = 2
+    assert Fingerprints()(graders[0]) != before

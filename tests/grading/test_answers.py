@@ -349,3 +349,10 @@ def test_what_is_not_one_number_is_no_answer(span):
 )
 def test_readings(kind, text, answer):
     assert make_grader(kind).extract(text, False) == answer
+
+
+@pytest.mark.parametrize(
+    "working", ["(7 plants * $3/plant)", "(7 x 3)", "(3 dollars, 7 plants)", "(7 * 3 = 21)", "after using 3 coupons"]
+)
+def test_working_after_the_result_is_not_the_answer(working):
+    assert grade(f"Jack pays $21 {working}.", "21").correct
