@@ -78,6 +78,7 @@ _CIRCUMSTANCE = re.compile(
     r"|(?:after|by|before) \w+ing(?: away)?)|\() (?:the |an? )?$|\($",
     re.I,
 )
+_NAMING = (" is", " are", " be", " was", ":", "total of", " equals", " equal to", "resulting in", "results in")
 _UNKNOWN = re.compile(r"\W*+(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _LIST_NUMBER = re.compile(r"^[#* ]*\d{1,2}[.)](?: |\*)")
@@ -170,7 +171,7 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
         if not _NOT_A_VALUE.search(before) and not re.search(r"\d:$", before) and not after.startswith(" is not"):
             bold = text.count("**", 0, number.start()) % 2 == 1
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
-            named = before.rstrip(" $*").endswith((" is", " are", " be", " was", ":", "total of"))
+            named = before.rstrip(" $*").endswith(_NAMING)
             named = named or after.startswith(" is the answer")
             bracketed = text.rfind("(", 0, number.start()) > text.rfind(")", 0, number.start())
             aside = bracketed or bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")

@@ -35,7 +35,10 @@ async def attempt(
     """Think, act and observe until a final answer; returns it with the trajectory. Attempts of one `number` are
     shared between strategies, and `rewrite` changes the opening prompt."""
     tools = _tools(question)
-    chat = [user(rewrite(question.say("agent_native" if native_tools else "agent", tools=_listing(tools))))]
+    # A real tool, since small models copy a made-up name word for word.
+    example = tools[0].name + "(" + ", ".join(['"..."'] * len(tools[0].parameters)) + ")"
+    opening = question.say("agent_native" if native_tools else "agent", tools=_listing(tools), example=example)
+    chat = [user(rewrite(opening))]
     schemas = [schema(tool) for tool in tools] if native_tools else []
     stop = [] if native_tools else ["\nObservation", "\nResult:"]
     answer = None
@@ -56,7 +59,7 @@ async def attempt(
         elif is_final(text) and (answer := model.take_answer(text)):
             break
         else:
-            chat.append(user(question.say("nudge")))
+            chat.append(user(question.say("nudge", example=example)))
     model.transcript.count_sample(complete=True)
     model.transcript.stop_reason = "done" if answer else "max_turns"
     return answer, chat

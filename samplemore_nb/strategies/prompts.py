@@ -31,8 +31,8 @@ PROMPTS = {
     ),
     "agent": (
         "Solve the task with these tools:\n{tools}\n\n"
-        "In each turn write a thought and one action, then wait for the result:\n"
-        'Thought: what I need next\nAction: tool_name("argument")\n\n'
+        "In each turn write a thought and one action, then wait for the result. For example:\n"
+        "Thought: what I need next\nAction: {example}\n\n"
         "When the results give the answer, write it without an action. {instruction}\n\n"
         "Task: {question}"
     ),
@@ -40,20 +40,20 @@ PROMPTS = {
         "{question}\n\nUse the tools to find what you need. "
         "When their results give the answer, write it without calling a tool. {instruction}"
     ),
-    "plan": "Tools:\n{tools}\n\nTask: {question}\n\nWrite a short numbered plan of tool calls. Do not carry it out.",
+    "plan": "Tools:\n{tools}\n\nTask: {question}\n\nWrite a short plan: a numbered line for each tool call.",
     "follow_plan": "{prompt}\n\nYour plan:\n{plan}\n\nBegin with its first step.",
     "observation": (
         "Observation: {result}\n\n"
         "If you now know the answer to the task, state it. {instruction} If not, write the next Thought and Action."
     ),
     "nudge": (
-        'That was neither an action nor an answer. To call a tool, write Action: tool_name("argument"). '
+        "That was neither an action nor an answer. To call a tool, write for example Action: {example}. "
         "If you know the answer, state it. {instruction}"
     ),
 }
 
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-_OPTIONAL = {"instruction", "count"}
+_OPTIONAL = {"instruction", "count", "example"}
 
 
 def fill(template: str, **fields: object) -> str:

@@ -356,3 +356,8 @@ def test_readings(kind, text, answer):
 )
 def test_working_after_the_result_is_not_the_answer(working):
     assert grade(f"Jack pays $21 {working}.", "21").correct
+
+
+@pytest.mark.parametrize("link", ["resulting in", "which results in", "which equals", "which is equal to"])
+def test_a_result_named_in_words_beats_its_operands(link):
+    assert grade(f"She has 26 cards minus 16 cards, {link} 10 cards left.", "10").correct
