@@ -101,7 +101,7 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
             parameters,
             progress_bar=False,
             stdout_file=sys.stdout,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],  # the kernel complains when Ctrl-C shuts it down
         )
     except papermill.PapermillExecutionError as error:
         expected = error.ename in vars(errors)
