@@ -39,8 +39,9 @@ def load_preset(preset: str | Path, overrides: Mapping[str, Any] | None = None) 
     arguments = {"out": f"outputs/{path.stem}", **{str(key).lower(): value for key, value in written.items()}}
     arguments |= overrides or {}
     _refuse_unknown(arguments)
-    for key in sorted({"models", "strategies", "tasks"} - arguments.keys()):
-        raise InputError(f"{path} does not say which {key} to use. Add a `{key}:` line.")
+    for key in ("models", "strategies", "tasks"):
+        if arguments.get(key) is None:
+            raise InputError(f"{path} does not say which {key} to use. Name them on a `{key}:` line.")
     return arguments
 
 

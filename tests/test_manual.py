@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import ipywidgets
 import papermill
 import pytest
 from engine_kit import varied
@@ -24,6 +25,7 @@ def server(tmp_path, monkeypatch):
         for name, value in {"OLLAMA_HOST": server.host, "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "k"}.items():
             monkeypatch.setenv(name, value)
         yield server
+        ipywidgets.Widget.close_all()
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda page: page.name)

@@ -48,7 +48,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 def leaderboard(store: Store) -> pd.DataFrame:
     """Accuracy is the mean over tasks, with its 95% interval in `low` and `high`. Costs are means per run."""
-    replicated = any(sweep["seeds"] > 1 for sweep in store.sweeps)
+    [(replicated,)] = store.rows("select max(seed) > min(seed) from stored_runs")
     query = _QUERY.format(accuracies=_BY_TASK if replicated else _BY_RUN)
     board = store.sql(query).astype({"budget": "Int64", "call_cap": "Int64"})
     low, high = wilson_interval(board["accuracy"], board.pop("variance"), board["tasks"])

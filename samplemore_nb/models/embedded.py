@@ -3,18 +3,20 @@
 import asyncio
 import os
 import secrets
+import shutil
 import time
-from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from weakref import WeakValueDictionary
+
+from filelock import FileLock
+from platformdirs import user_cache_path
 
 from samplemore_nb.errors import ServerUnusable
 from samplemore_nb.models.address import Address
-from samplemore_nb.models.chat import Completion, Message, Request
+from samplemore_nb.models.chat import Completion, Request
 from samplemore_nb.models.faults import Fault
 from samplemore_nb.models.model import Model
 from samplemore_nb.models.openai_api import OpenAIApi
@@ -41,9 +43,10 @@ class EmbeddedApi:
         self.starting: asyncio.Task[None] | None = None
         self.turn = asyncio.Semaphore(self.slots)
         self.free = list(range(self.slots))
-        self.snapshots: dict[str, Path] = {}  # least recently used first
-        self.reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.folder = TemporaryDirectory(prefix="samplemore-prompts-", ignore_cleanup_errors=True)
+        self.snapshots: dict[str, Path] = {}  # by the text that each holds, least recently used first
+        self.reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.folder = user_cache_path("samplemore") / "snapshots" / secrets.token_hex(8)
+        self.in_use = _lock(self.folder)
 
     async def start(self) -> None:
         self.starting = self.starting or asyncio.create_task(self._start())
@@ -58,6 +61,9 @@ class EmbeddedApi:
     def _load(self) -> None:
         import xllamacpp
 
+        self.in_use.acquire()
+        self.folder.mkdir(mode=0o700)
+        _remove_unused(self.folder.parent)
         params = xllamacpp.CommonParams()
         params.model.path = self.weights.path
         params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.address.key]
@@ -65,7 +71,7 @@ class EmbeddedApi:
         # One cache for all slots decodes them in one batch, whichever of them are busy.
         params.kv_unified, params.kv_unified_per_slot, params.cache_idle_slots = True, self.context, False
         params.n_batch = params.n_ubatch = 128  # Ctrl-C waits for the batch in hand
-        params.slot_save_path, params.cache_ram_mib = self.folder.name + os.sep, 0
+        params.slot_save_path, params.cache_ram_mib = f"{self.folder}{os.sep}", 0
         params.offline, params.ui, params.ctx_shift, params.verbosity = True, False, False, 0
         if self.model.threads:
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = self.model.threads
@@ -90,8 +96,7 @@ class EmbeddedApi:
                 completion = await self.api.chat(request, id_slot=slot)
                 if completion.finish == "stop":
                     with suppress(Fault):
-                        said = {"role": "assistant", "content": completion.text}
-                        await self._save(slot, _name([*request.messages, said], request))
+                        await self._save(slot, _text(request) + completion.text)
                 return replace(completion, seconds=time.monotonic() - started)
             finally:
                 self.free.append(slot)
@@ -104,21 +109,22 @@ class EmbeddedApi:
             raise Fault("rejected", "this model's chat template does not support native tool calls")
 
     async def _recall(self, slot: int, request: Request, opening: Request) -> None:
-        """Load the conversation that this request continues, or else its opening prompt, which is read only once."""
-        name = _name(request.messages[:-1], request)
-        if name not in self.snapshots:
-            name = _name(opening.messages, request)
-            async with self.reading[name]:
-                if name not in self.snapshots:
-                    await self.api.chat(opening, id_slot=slot)
-                    await self._save(slot, name)
-                    return
-        self.snapshots[name] = self.snapshots.pop(name)
-        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=restore", {"filename": name})
+        """Load the snapshot that shares most with this request. Its opening prompt, if new, is read only once."""
+        start, whole = _text(opening), _text(request)
+        async with self.reading.setdefault(start, asyncio.Lock()):
+            related = [text for text in self.snapshots if text.startswith(start)]
+            if not related:
+                await self.api.chat(opening, id_slot=slot)
+                await self._save(slot, start)
+                return
+        nearest = max(related, key=lambda text: len(os.path.commonprefix([text, whole])))  # noqa: RUF071
+        file = self.snapshots[nearest] = self.snapshots.pop(nearest)
+        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=restore", {"filename": file.name})
 
-    async def _save(self, slot: int, name: str) -> None:
-        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=save", {"filename": name})
-        self.snapshots[name] = Path(self.folder.name, name)
+    async def _save(self, slot: int, text: str) -> None:
+        file = self.snapshots.get(text) or self.folder / secrets.token_hex(8)
+        await self.api.post(f"{self.server.listening_address}/slots/{slot}?action=save", {"filename": file.name})
+        self.snapshots[text] = file
         self._drop_old_snapshots()
 
     def _drop_old_snapshots(self) -> None:
@@ -126,9 +132,7 @@ class EmbeddedApi:
             while len(self.snapshots) > 16 * self.slots or (
                 sum(path.stat().st_size for path in self.snapshots.values()) > SNAPSHOT_BYTES
             ):
-                oldest = next(iter(self.snapshots))
-                self.reading.pop(oldest, None)
-                self.snapshots.pop(oldest).unlink()
+                self.snapshots.pop(next(iter(self.snapshots))).unlink()
 
     async def close(self) -> None:
         if self.starting:
@@ -136,9 +140,23 @@ class EmbeddedApi:
                 await self.starting
                 await self.api.close()
         self.server = None  # dropping the last reference stops its threads and frees the weights
-        self.folder.cleanup()
+        self.in_use.release()
+        _remove_unused(self.folder.parent)
 
 
-def _name(messages: Sequence[Message], request: Request) -> str:
-    """The server compares a snapshot with the prompt token by token, so a wrong one costs time and nothing else."""
-    return str(hash(repr((list(messages), request.tools))))
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"), timeout=0, thread_local=False)
+
+
+def _remove_unused(snapshots: Path) -> None:
+    """Also the folders of servers that were killed, as by a kernel's restart: each may hold gigabytes."""
+    for folder in filter(Path.is_dir, snapshots.glob("*")):
+        with suppress(OSError):
+            with _lock(folder):
+                shutil.rmtree(folder)
+            folder.with_suffix(".lock").unlink()
+
+
+def _text(request: Request) -> str:
+    """The server compares a snapshot with the prompt token by token, so a wrong match costs time and nothing else."""
+    return "".join(f"{message['content']}\0" for message in request.messages)

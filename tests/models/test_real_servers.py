@@ -13,6 +13,7 @@ from model_calls import ask, request, revision_of, with_client
 from real_ollama import SMALLEST, real_ollama  # noqa: F401
 from tokenizers import Tokenizer
 
+import samplemore_nb as sm
 from samplemore_nb.errors import CallFailed, ServerUnusable
 from samplemore_nb.models import Model
 from samplemore_nb.models.openai_api import OpenAIApi
@@ -118,3 +119,10 @@ def test_a_real_ollama_breaks_off_a_repeating_model_and_that_costs_the_cap(ollam
 def test_a_model_that_a_real_ollama_lacks(ollama):
     with pytest.raises(ServerUnusable, match="ollama pull absent"):
         ask(replace(ollama, name="ollama/absent"))
+
+
+def test_snapshots_are_removed_also_those_of_a_killed_server(tmp_path, monkeypatch):
+    monkeypatch.setattr("samplemore_nb.models.embedded.user_cache_path", lambda name: tmp_path)
+    (tmp_path / "snapshots" / "left-behind").mkdir(parents=True)
+    assert sm.solve("What is 2 + 2?", SMALLEST, "cot", budget=4).tokens == 4
+    assert list((tmp_path / "snapshots").iterdir()) == []
