@@ -38,6 +38,7 @@ class Delta:
     test: str
     left_out: int = 0
     margin: float = MARGIN
+    variance: float = 1.0  # of the tasks' differences
 
     @property
     def worst(self) -> float:
@@ -68,7 +69,11 @@ class Delta:
         reach = max(
             abs(self.delta) / _power_factor(ALPHA / family), (self.margin - abs(self.delta)) / _power_factor(ALPHA)
         )
-        more = max(1, math.ceil(self.tasks * ((self.se / reach) ** 2 - 1)))
+        # se² = spread/n + guard/n²: the part that guards against unseen disagreements fades faster than the rest.
+        spread = min(self.variance, self.tasks * self.se**2)
+        guard = self.tasks * (self.tasks * self.se**2 - spread)
+        needed = (spread + math.sqrt(spread**2 + 4 * guard * reach**2)) / (2 * reach**2)
+        more = max(1, math.ceil(needed - self.tasks))
         step = int(10 ** max(0, len(str(more)) - 2))  # two significant digits are all that this guess deserves
         return math.ceil(more / step) * step
 
@@ -132,8 +137,9 @@ def delta_of(differences: ArrayLike, resampled: Floats | None = None) -> Delta:
     low, high = np.clip(np.quantile(resampled, [tail, 1 - tail]), -1, 1)
     se = float(resampled.std()) * math.sqrt((tasks + 1) / (tasks - 1))
     p = _mcnemar(values) if exact else float(2 * special.stdtr(tasks - 1, -abs(delta) / se))
+    variance = float(np.sort(values).var(ddof=1)) * (tasks + 1) / (tasks - 1)
     test = "exact McNemar" if exact else "bootstrap t"
-    return Delta(delta, min(float(low), delta), max(float(high), delta), p, se, tasks, test)
+    return Delta(delta, min(float(low), delta), max(float(high), delta), p, se, tasks, test, variance=variance)
 
 
 def _mcnemar(differences: Floats) -> float:

@@ -43,7 +43,9 @@ async def attempt(
     stop = [] if native_tools else ["\nObservation", "\nResult:"]
     answer = None
     for turn in range(1, max_turns + 1):
-        prompt = Prompt(list(chat), stop, schemas)
+        if turn == max_turns > 1:  # an agent that has seen the answer should not lose it by looking further
+            chat.append(user(question.say("last_turn")))
+        prompt = Prompt.of(chat, stop, schemas)
         reply = await model.ask(prompt, f"turn {turn}", answers=False, slice=model.share(1 / 12), position=number)
         if reply.tool_calls:
             chat.append({**assistant(reply.text), "tool_calls": [asdict(call) for call in reply.tool_calls]})

@@ -26,6 +26,17 @@ class Prompt:
     stop: Sequence[str] = ()
     tools: Sequence[Mapping[str, Any]] = ()
 
+    @classmethod
+    def of(cls, chat: Sequence[Message], stop: Sequence[str] = (), tools: Sequence[Mapping[str, Any]] = ()) -> "Prompt":
+        """Joins user messages that follow one another, which some chat templates refuse."""
+        messages: list[Message] = []
+        for message in chat:
+            if messages and messages[-1]["role"] == message["role"] == "user":
+                messages[-1] = user(f"{messages[-1]['content']}\n\n{message['content']}")
+            else:
+                messages.append(message)
+        return cls(messages, stop, tools)
+
 
 class Source(Protocol):
     """Where one run's calls come from: the store, another run of the same task, or the server."""
@@ -105,7 +116,7 @@ class Budgeted:
     ) -> Reply:
         """One call. Asking the same thing again gives a new draw. `answers=False` marks a critique or a plan."""
         if not isinstance(prompt, Prompt):
-            prompt = Prompt([user(prompt)] if isinstance(prompt, str) else list(prompt))
+            prompt = Prompt.of([user(prompt)] if isinstance(prompt, str) else prompt)
         if prompt == self._first and position is None:
             return await self.sample(slice=slice)
         if position is None:

@@ -128,3 +128,8 @@ def test_errors_are_left_out_counted_and_bounded():
 def test_frames_that_cannot_be_compared_are_refused(change, message):
     with pytest.raises(InputError, match=message):
         paired_delta(change(frame(a=[True, False], b=[True, True])), "a", "b")
+
+
+def test_a_few_ties_do_not_ask_for_thousands_of_tasks():
+    total = 6 + delta_of([0] * 6).more_tasks()
+    assert total < 400 and delta_of([0] * total).verdict == "equivalent"
