@@ -42,23 +42,29 @@ async def attempt(
     schemas = [schema(tool) for tool in tools] if native_tools else []
     stop = [] if native_tools else ["\nObservation", "\nResult:"]
     answer = None
+    results: list[str] = []
+
+    def use(action: Action) -> str:
+        model.transcript.tool_calls += 1
+        result = observe(action, tools)
+        results.append(f"{action.tool}({action.arguments}) returned {result}")
+        return result
+
     for turn in range(1, max_turns + 1):
-        if turn == max_turns > 1:  # an agent that has seen the answer should not lose it by looking further
-            chat.append(user(question.say("last_turn")))
-        prompt = Prompt.of(chat, stop, schemas)
+        # An agent that has seen the answer should not lose it by looking further. The last turn is asked afresh,
+        # since within the conversation a small model only repeats its pattern of actions.
+        closing = turn == max_turns and results
+        prompt = question.say("last_turn", results="\n".join(results)) if closing else Prompt.of(chat, stop, schemas)
         reply = await model.ask(prompt, f"turn {turn}", answers=False, slice=model.share(1 / 12), position=number)
         if reply.tool_calls:
             chat.append({**assistant(reply.text), "tool_calls": [asdict(call) for call in reply.tool_calls]})
-            for call in reply.tool_calls:
-                chat.append({"role": "tool", "content": observe(Action(call.name, call.arguments), tools)})
-            model.transcript.tool_calls += len(reply.tool_calls)
+            chat += [{"role": "tool", "content": use(Action(call.name, call.arguments))} for call in reply.tool_calls]
             continue
         text, action = read_turn(reply.text, tools)
         chat.append(assistant(text))
         if action:
-            model.transcript.tool_calls += 1
-            chat.append(user(question.say("observation", result=observe(action, tools))))
-        elif is_final(text) and (answer := model.take_answer(text)):
+            chat.append(user(question.say("observation", result=use(action))))
+        elif (closing or is_final(text)) and (answer := model.take_answer(text)):
             break
         else:
             chat.append(user(question.say("nudge", example=example)))

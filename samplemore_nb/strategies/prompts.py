@@ -46,7 +46,9 @@ PROMPTS = {
         "Observation: {result}\n\n"
         "If you now know the answer to the task, state it. {instruction} If not, write the next Thought and Action."
     ),
-    "last_turn": "That was your last tool call. Answer the task from the observations above: {question} {instruction}",
+    "last_turn": (
+        "Task: {question}\n\nThe tools have been used, and gave:\n{results}\n\nWhat is the answer? {instruction}"
+    ),
     "nudge": (
         "That was neither an action nor an answer. To call a tool, write for example Action: {example}. "
         "If you know the answer, state it. {instruction}"

@@ -34,8 +34,12 @@ def test_a_turn_with_neither_action_nor_answer_is_nudged_and_the_loop_ends():
         solution = sm.solve(TASK, server.model(), {"name": "react", "max_turns": 3})
     assert (solution.answer, solution.stop_reason, len(server.requests)) == (None, "max_turns", 3)
     assert "neither an action nor an answer" in server.requests[-1].last
-    assert ["last tool call" in request.last for request in server.requests] == [False, False, True]
-    assert [message["role"] for message in server.requests[-1].messages] == ["user", "assistant"] * 2 + ["user"]
+
+
+def test_an_agent_that_keeps_looking_is_asked_for_its_answer_on_the_last_turn():
+    with ScriptedServer(lambda r: "It is 4417." if "returned" in r.last else 'Action: read_file("note.txt")') as server:
+        solution = sm.solve(TASK, server.model(), {"name": "react", "max_turns": 3})
+    assert solution.correct and len(server.requests) == 3 and "The code is 4417." in server.requests[-1].last
 
 
 def test_the_vote_shares_its_first_attempt_with_react_and_has_a_curve(tmp_path):
