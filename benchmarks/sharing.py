@@ -79,6 +79,7 @@ if __name__ == "__main__":
     savings()
     print("\nSlots in use, with 1 s replies:")
     print("  the study on 120 tasks:        ", slots_in_use(120, **STUDY))
+    print("  the same, before its top-up:   ", slots_in_use(120, **STUDY, top_up=False))
     print(
         "  a vote on 4 tasks at B = 64,000:", slots_in_use(4, strategies="majority_vote", budgets=64_000, top_up=False)
     )

@@ -110,7 +110,7 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
 
 def report(folders: list[Path], output: Path | None) -> None:
     path = output or (folders[0] if folders else Path("outputs/recorded_study")) / "report.html"
-    results = load(folders)
+    results = load(*folders)
     print(results.summary())
     results.report(path)
     print(f"\nReport: {path}")

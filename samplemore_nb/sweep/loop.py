@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import gc
+import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,8 +11,14 @@ from typing import Any, TypeVar
 
 from ..errors import SamplemoreError
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run
+
 Result = TypeVar("Result")
 _POLL_SECONDS = 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Stopped(Exception):
@@ -31,7 +39,7 @@ def run_to_end(work: Coroutine[Any, Any, Result], should_stop: Callable[[], bool
         return task.result()
 
     with ThreadPoolExecutor(1, "samplemore") as thread:
-        future = thread.submit(contextvars.copy_context().run, asyncio.run, watched())
+        future = thread.submit(contextvars.copy_context().run, _run_loop, watched())
         try:
             while not future.done():  # an endless wait could not be interrupted on Windows
                 wait([future], timeout=_POLL_SECONDS)
@@ -41,6 +49,18 @@ def run_to_end(work: Coroutine[Any, Any, Result], should_stop: Callable[[], bool
     if isinstance(error := future.exception(), SamplemoreError):
         raise error.with_traceback(None)  # its message says it all, and the frames would bury that
     return future.result()
+
+
+def _run_loop(work: Coroutine[Any, Any, Result]) -> Result:
+    """Each call makes many short-lived objects, and collecting after every 700 takes a tenth of a sweep's CPU."""
+    young, *older = gc.get_threshold()
+    if raised := 0 < young < _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
+    try:
+        return run(work)
+    finally:
+        if raised:
+            gc.set_threshold(young, *older)
 
 
 async def all_or_none(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:

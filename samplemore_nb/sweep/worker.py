@@ -60,7 +60,7 @@ async def work_through(jobs: Sequence[Job], work: Work, store: Store, client: Cl
 
         # An open task nearly always has a call waiting, so a few more tasks than slots keep the server busy.
         async with sender:
-            await all_or_none(take_jobs() for _ in range(work.concurrency + work.concurrency // 4 + 1))
+            await all_or_none(take_jobs() for _ in range(work.concurrency + work.concurrency // 2 + 1))
 
 
 def _with_stored_calls(jobs: Sequence[Job], store: Store, setup: Setup) -> Iterator[tuple[Job, list[tuple[str, Call]]]]:

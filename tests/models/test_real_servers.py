@@ -15,7 +15,8 @@ from tokenizers import Tokenizer
 
 import samplemore_nb as sm
 from samplemore_nb.errors import CallFailed, ServerUnusable
-from samplemore_nb.models import Model
+from samplemore_nb.models import Model, connect
+from samplemore_nb.models.chat import Request
 from samplemore_nb.models.openai_api import OpenAIApi
 
 STORY = "Write a long story about a lighthouse."
@@ -126,3 +127,13 @@ def test_snapshots_are_removed_also_those_of_a_killed_server(tmp_path, monkeypat
     (tmp_path / "snapshots" / "left-behind").mkdir(parents=True)
     assert sm.solve("What is 2 + 2?", SMALLEST, "cot", budget=4).tokens == 4
     assert list((tmp_path / "snapshots").iterdir()) == []
+
+
+def test_a_draw_is_the_same_whether_its_prompt_was_read_or_restored():
+    async def replies():
+        async with connect(SMALLEST, concurrency=1, max_tokens=24) as client:
+            asks = [Request([{"role": "user", "content": f"Tell me about {n} cats."}], 24, n, 0.7) for n in range(4)]
+            return [(await client.chat(request)).text for request in asks * 2]
+
+    texts = asyncio.run(replies())
+    assert texts[:4] == texts[4:] and len(set(texts)) == 4
