@@ -13,6 +13,7 @@ from ..models import Model
 from ..store import Store, Writer, has_results, write_manifest
 from .identity import digest
 from .plan import Plan, Setup
+from .settings import Settings
 
 COMMAND_VARIABLE = "SAMPLEMORE_COMMAND"  # set by the command line, so that a report can quote it
 
@@ -82,7 +83,7 @@ def _arguments(plan: Plan) -> dict[str, Any]:
         source if isinstance(source, Mapping) and "generate" in source else _source_name(source) for source in sources
     ]
     tasks = None if None in named else named if len(named) > 1 else named[0]
-    return dict(settings) | {
+    return {name: getattr(settings, name) for name in Settings.model_fields} | {
         "models": [_public_model(model) for model in plan.models],
         "strategies": [spec.spec() if hasattr(spec, "spec") else spec for spec in settings.strategies],
         "tasks": tasks or f"<{len(plan.source_ids)} tasks given in code>",

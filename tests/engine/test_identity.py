@@ -114,3 +114,11 @@ def test_what_a_grader_refers_to_is_in_its_key_and_is_read_once():
     assert Counted.reads == 1
     table["limit"] = 2
     assert Fingerprints()(graders[0]) != before
+
+
+def test_the_stored_arguments_repeat_the_sweep(tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    strategies = ["cot", {"name": "adaptive", "max_samples": 6}]
+    first = run(server, "out", strategies, {"generate": "math", "count": 2}, budgets=[50])
+    assert sm.sweep(**first.store.sweeps[0]["arguments"]).runs.run_key.tolist() == first.runs.run_key.tolist()
