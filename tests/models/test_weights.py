@@ -67,7 +67,7 @@ def test_a_hub_model_is_fetched_and_read_once_then_works_offline(tmp_path, monke
 
 
 def test_an_interrupted_conversion_leaves_no_model_behind(tmp_path, monkeypatch):
-    def fill_the_disk(source, target):
+    def fill_the_disk(source, target, quant):
         target.write_bytes(b"GGUF")
         raise OSError("No space left on device")
 
