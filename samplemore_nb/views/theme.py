@@ -44,11 +44,6 @@ def strategy_colours(strategies: Iterable[str]) -> dict[str, str]:
     return {name: STRATEGY_COLOURS.get(name) or next(spare) for name in sorted(set(strategies))}
 
 
-def strategy_scale(strategies: Iterable[str]) -> alt.Scale:
-    colours = strategy_colours(strategies)
-    return alt.Scale(domain=list(colours), range=list(colours.values()))
-
-
 def _theme() -> Any:
     text = {"labelColor": INK, "labelFontSize": 12, "titleColor": MUTED, "titleFontSize": 12, "titleFontWeight": 400}
     return {
