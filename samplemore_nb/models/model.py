@@ -1,6 +1,5 @@
 """A model's name and settings, checked when it is made."""
 
-import difflib
 import functools
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 from pydantic import ConfigDict, Field, JsonValue, StringConstraints, TypeAdapter, ValidationError
 
-from samplemore_nb.errors import InputError
+from samplemore_nb.errors import InputError, did_you_mean
 from samplemore_nb.models.address import check_key, check_url, public_url
 
 PROVIDERS = ("ollama", "openai", "openrouter", "local")
@@ -100,9 +99,8 @@ class Model:
         known = list(_adapters())
         for key in value:
             if key not in known:
-                close = difflib.get_close_matches(str(key), known, n=1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(known)}."
-                raise InputError(f"A model has no setting {key!r}. {hint}")
+                hint = did_you_mean(str(key), known) or f" It has {', '.join(known)}."
+                raise InputError(f"A model has no setting {key!r}.{hint}")
         if "name" not in value:
             raise InputError("A model's settings need a name, such as name: ollama/llama3.2.")
         return cls(**value)
@@ -132,6 +130,10 @@ class Model:
     @property
     def display_name(self) -> str:
         return self.label or self.portable_name
+
+    @property
+    def priced(self) -> bool:
+        return None not in (self.input_price, self.output_price)
 
     @property
     def may_think(self) -> bool:

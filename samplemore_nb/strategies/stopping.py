@@ -14,9 +14,9 @@ from functools import cache
 from operator import mul
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from samplemore_nb.errors import InputError
+from samplemore_nb.errors import InputError, checked
 
 MAX_SAMPLES = 4096
 MAX_SPREAD = 0.8  # one runaway reply must not hold a clear vote open
@@ -211,14 +211,7 @@ def make_rule(name: str, **params: Any) -> Rule:
         rule = RULES[name]
     else:
         raise InputError(f"Unknown stopping rule {name!r}. Choose from fixed_N (say, fixed_8), {', '.join(RULES)}.")
-    if unknown := sorted(params.keys() - rule.model_fields.keys()):
-        raise InputError(f"{name} has no parameter {unknown[0]!r}. It takes: {', '.join(rule.model_fields)}.")
-    try:
-        return rule(**params)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
-        raise InputError(f"{name}: {where}{problem['msg'].removeprefix('Value error, ')}.") from None
+    return checked(rule, params, name)
 
 
 @cache

@@ -64,7 +64,7 @@ def make_bill(plan: Plan) -> Bill:
     if any(task.phase == "agent" for task in plan.tasks):
         skipping = [strategy.label for strategy in plan.strategies.values() if not strategy.uses_tools]
         notes += [f"{', '.join(skipping)} cannot call tools, and will skip the tool tasks."] if skipping else []
-    priced = all(None not in (model.input_price, model.output_price) for model in plan.models)
+    priced = all(model.priced for model in plan.models)
     return Bill(plan.run_count, to_do, charged, tokens, dollars if priced and tokens < math.inf else None, tuple(notes))
 
 

@@ -32,7 +32,7 @@ class Conductor:
         [(runs, charged)] = self._store.rows("select count(*), sum(completion_tokens) from runs where status = 'ok'")
         [(paid, dollars)] = self._store.rows("select sum(completion_tokens), sum(dollars) from calls")
         counts = Counts(runs=runs, charged_tokens=charged or 0, paid_tokens=paid or 0, dollars=dollars or 0)
-        priced = all(None not in (model.input_price, model.output_price) for model in plan.models)
+        priced = all(model.priced for model in plan.models)
         self._reporter = Reporter(plan.folder, counts, plan.run_count, priced, plan.settings.max_cost, echo)
 
     async def run(self) -> None:

@@ -124,7 +124,7 @@ def make_plan(settings: Settings) -> Plan:
     strategies = make_strategies(settings.strategies)
     refuse_repeats("models", (model.display_name for model in models))
     check_strategies(strategies, settings)
-    if settings.max_cost and (unpriced := [m for m in models if None in (m.input_price, m.output_price)]):
+    if settings.max_cost and (unpriced := [m for m in models if not m.priced]):
         raise InputError(f"max_cost needs prices: give {unpriced[0].display_name} an input_price and an output_price.")
 
     source = load_tasks(settings.tasks)

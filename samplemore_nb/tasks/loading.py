@@ -1,6 +1,5 @@
 """From whatever names some tasks to a checked list of them."""
 
-import difflib
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from samplemore_nb import bundled
-from samplemore_nb.errors import InputError
+from samplemore_nb.errors import InputError, did_you_mean
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.tasks.benchmarks import BENCHMARKS, load_benchmark
 from samplemore_nb.tasks.generators import CATEGORIES, generate_tasks
@@ -85,9 +84,8 @@ def _gather(source: Any) -> list[Placed]:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not source or not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a very long name)
-            close = difflib.get_close_matches(str(source), SUITES, n=1)
-            advice = f"Did you mean {close[0]!r}?" if close else f"The suites are {', '.join(SUITES)}."
-            raise InputError(f"There is no file, folder or suite called {str(source)[:200]!r}. {advice}")
+            advice = did_you_mean(str(source), SUITES) or f" The suites are {', '.join(SUITES)}."
+            raise InputError(f"There is no file, folder or suite called {str(source)[:200]!r}.{advice}")
         return read_tasks(path)
     if isinstance(source, Mapping):
         return read_tasks([source]) if _is_record(source) else _generated(source)
