@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError, SamplemoreError, ServerUnusable, StoreError
-from .grading import Grader, grade
-from .models import Model
-from .presets import load_preset
-from .results import Results, load
-from .strategies.ledger import Budgeted, CutOff
-from .strategies.question import Question
-from .sweep import compare, solve, start, sweep
-from .tasks import Task, Tool, generate_tasks, load_tasks
+from samplemore_nb.errors import InputError, SamplemoreError, ServerUnusable, StoreError
+from samplemore_nb.grading import Grader, grade
+from samplemore_nb.models import Model
+from samplemore_nb.presets import load_preset
+from samplemore_nb.results import Results, load
+from samplemore_nb.strategies.ledger import Budgeted, CutOff
+from samplemore_nb.strategies.question import Question
+from samplemore_nb.sweep import compare, solve, start, sweep
+from samplemore_nb.tasks import Task, Tool, generate_tasks, load_tasks
 
 if TYPE_CHECKING:
-    from .analysis.calibrate import calibrate
-    from .analysis.pools import load_pool
-    from .analysis.replay import replay
-    from .analysis.statistics import paired_delta
-    from .views.explorer import explorer, transcript_text
-    from .views.monitor import monitor
-    from .views.playground import playground
+    from samplemore_nb.analysis.calibrate import calibrate
+    from samplemore_nb.analysis.pools import load_pool
+    from samplemore_nb.analysis.replay import replay
+    from samplemore_nb.analysis.statistics import paired_delta
+    from samplemore_nb.views.explorer import explorer, transcript_text
+    from samplemore_nb.views.monitor import monitor
+    from samplemore_nb.views.playground import playground
 
 __all__ = [
     "Budgeted",

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import errors
-from .bundled import NOTEBOOKS
-from .errors import InputError, SamplemoreError
-from .models import Model
-from .models.address import public_url
-from .presets import load_preset, preset_names, read_setting
-from .results import load
-from .store import hold_folder
-from .sweep import sweep
-from .sweep.manifest import COMMAND_VARIABLE
+from samplemore_nb import errors
+from samplemore_nb.bundled import NOTEBOOKS
+from samplemore_nb.errors import InputError, SamplemoreError
+from samplemore_nb.models import Model
+from samplemore_nb.models.address import public_url
+from samplemore_nb.presets import load_preset, preset_names, read_setting
+from samplemore_nb.results import load
+from samplemore_nb.store import hold_folder
+from samplemore_nb.sweep import sweep
+from samplemore_nb.sweep.manifest import COMMAND_VARIABLE
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from .bundled import NOTEBOOKS
-from .errors import InputError, did_you_mean
-from .sweep import sweep
+from samplemore_nb.bundled import NOTEBOOKS
+from samplemore_nb.errors import InputError, did_you_mean
+from samplemore_nb.sweep import sweep
 
 KEYS = [name for name in inspect.signature(sweep).parameters if name not in ("dry_run", "progress", "should_stop")]
 

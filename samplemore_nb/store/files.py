@@ -4,7 +4,7 @@ import glob
 from collections.abc import Iterable
 from pathlib import Path
 
-from .schema import TABLES
+from samplemore_nb.store.schema import TABLES
 
 MAX_RECORD_BYTES = 32 * 2**20
 

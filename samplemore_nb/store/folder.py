@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..errors import StoreError
-from .journal import seal, write_error
-from .schema import FORMAT_VERSION, TABLES
+from samplemore_nb.errors import StoreError
+from samplemore_nb.store.journal import seal, write_error
+from samplemore_nb.store.schema import FORMAT_VERSION, TABLES
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, Self
 import duckdb
 from filelock import FileLock, Timeout
 
-from ..errors import CallFailed, StoreError
-from .files import MAX_RECORD_BYTES, literal, select_journals
+from samplemore_nb.errors import CallFailed, StoreError
+from samplemore_nb.store.files import MAX_RECORD_BYTES, literal, select_journals
 
 SEAL_AT_BYTES = 16 * 2**20  # readers parse open journals whole, so these stay small
 SYNC_EVERY_SECONDS = 1.0

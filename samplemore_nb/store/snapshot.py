@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from ..errors import StoreError
-from .files import literal, select_journals, select_parquet
-from .folder import read_manifests
-from .schema import TABLES
+from samplemore_nb.errors import StoreError
+from samplemore_nb.store.files import literal, select_journals, select_parquet
+from samplemore_nb.store.folder import read_manifests
+from samplemore_nb.store.schema import TABLES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..tasks import Tool
+from samplemore_nb.tasks import Tool
 
 MAX_ARGUMENT_CHARS = 10_000
 MAX_OBSERVATION_CHARS = 20_000

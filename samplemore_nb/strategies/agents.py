@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 from pydantic import PositiveInt
 
-from ..models.chat import Message
-from ..tasks import CALCULATOR, Tool
-from .actions import Action, is_final, observe, read_turn, schema, signature
-from .ledger import Budgeted, CutOff, Prompt, assistant, user
-from .question import Question
+from samplemore_nb.models.chat import Message
+from samplemore_nb.strategies.actions import Action, is_final, observe, read_turn, schema, signature
+from samplemore_nb.strategies.ledger import Budgeted, CutOff, Prompt, assistant, user
+from samplemore_nb.strategies.question import Question
+from samplemore_nb.tasks import CALCULATOR, Tool
 
 MAX_TURNS = 12
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import ConfigDict, create_model
 
-from ..errors import InputError, checked, did_you_mean
-from . import agents, critique, sampling
-from .ledger import Budgeted, CutOff
-from .question import Question
-from .stopping import RULES, Rule, make_rule
-from .transcript import Reply
+from samplemore_nb.errors import InputError, checked, did_you_mean
+from samplemore_nb.strategies import agents, critique, sampling
+from samplemore_nb.strategies.ledger import Budgeted, CutOff
+from samplemore_nb.strategies.question import Question
+from samplemore_nb.strategies.stopping import RULES, Rule, make_rule
+from samplemore_nb.strategies.transcript import Reply
 
 Function = Callable[..., Awaitable[Any]]
 StrategySpec = str | Mapping[str, Any] | Rule | Function

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from ..models.chat import Message
-from .agents import MAX_TURNS, attempt
-from .ledger import Budgeted, assistant, user
-from .question import Question
+from samplemore_nb.models.chat import Message
+from samplemore_nb.strategies.agents import MAX_TURNS, attempt
+from samplemore_nb.strategies.ledger import Budgeted, assistant, user
+from samplemore_nb.strategies.question import Question
 
 _VERDICT = re.compile(r"verdict\W{0,6}(?:is\W{1,4})?(correct|incorrect|not correct|wrong)\b(?!\W{1,4}or\b)", re.I)
 

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from ..models.chat import Message
-from .transcript import Call, Reply, Round, Step, Transcript
-from .voting import Vote
+from samplemore_nb.models.chat import Message
+from samplemore_nb.strategies.transcript import Call, Reply, Round, Step, Transcript
+from samplemore_nb.strategies.voting import Vote
 
 MAX_CALLS = 10_000  # in one run, so that a strategy's loop always ends
 

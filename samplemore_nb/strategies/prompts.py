@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..errors import InputError
+from samplemore_nb.errors import InputError
 
 PROMPTS = {
     "solve": "{question}\n\nThink step by step. {instruction}",

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..tasks import Tool
-from .prompts import fill
+from samplemore_nb.strategies.prompts import fill
+from samplemore_nb.tasks import Tool
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 
 from pydantic import PositiveInt
 
-from .ledger import Budgeted, CutOff
-from .question import Question
-from .stopping import Rule
+from samplemore_nb.strategies.ledger import Budgeted, CutOff
+from samplemore_nb.strategies.question import Question
+from samplemore_nb.strategies.stopping import Rule
 
 _PICK = re.compile(
     r"\b(?:best|choose|chose|pick|select|(?:answer|correct)(?=[^\n\d]{1,16}candidate))\b[^\w\n]{0,6}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..models.chat import Completion, ToolCall
+from samplemore_nb.models.chat import Completion, ToolCall
 
 
 @dataclass(frozen=True)

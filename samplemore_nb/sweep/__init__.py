@@ -1,7 +1,7 @@
 """Plan the grid, share draws, and run it, here or on a cluster."""
 
-from .background import start
-from .entry import sweep
-from .single import compare, solve
+from samplemore_nb.sweep.background import start
+from samplemore_nb.sweep.entry import sweep
+from samplemore_nb.sweep.single import compare, solve
 
 __all__ = ["compare", "solve", "start", "sweep"]

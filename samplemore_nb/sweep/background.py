@@ -4,9 +4,9 @@ import contextlib
 import threading
 from typing import Any
 
-from ..results import Results
-from .entry import sweep
-from .loop import Stopped
+from samplemore_nb.results import Results
+from samplemore_nb.sweep.entry import sweep
+from samplemore_nb.sweep.loop import Stopped
 
 
 class BackgroundSweep:

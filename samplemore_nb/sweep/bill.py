@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..store import Store, has_results
-from .plan import Job, Plan, Setup
-from .purse import Cost
-from .topup import MAX_MARGIN
-from .worker import finished_runs
+from samplemore_nb.store import Store, has_results
+from samplemore_nb.sweep.plan import Job, Plan, Setup
+from samplemore_nb.sweep.purse import Cost
+from samplemore_nb.sweep.topup import MAX_MARGIN
+from samplemore_nb.sweep.worker import finished_runs
 
 CHARACTERS_PER_TOKEN = 3
 SHORT_REPLY_TOKENS = 100  # sets how many prompts a budget is reckoned to pay for

@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, ServerUnusable, StoreError
-from ..models import connect
-from ..store import Store, has_results
-from .loop import run_to_end
-from .plan import Job
-from .progress import Counts
-from .purse import Cost, LimitReached
-from .worker import Work, finished_runs, work_through
+from samplemore_nb.errors import InputError, ServerUnusable, StoreError
+from samplemore_nb.models import connect
+from samplemore_nb.store import Store, has_results
+from samplemore_nb.sweep.loop import run_to_end
+from samplemore_nb.sweep.plan import Job
+from samplemore_nb.sweep.progress import Counts
+from samplemore_nb.sweep.purse import Cost, LimitReached
+from samplemore_nb.sweep.worker import Work, finished_runs, work_through
 
 SHARDS_PER_WORKER = 4  # so that a slow or lost worker holds up little
 MAX_SHARD_JOBS = 2000

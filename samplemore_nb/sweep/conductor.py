@@ -4,14 +4,14 @@ import asyncio
 import math
 from typing import Any
 
-from ..models import Model, connect
-from ..store import Store
-from .manifest import declare
-from .plan import Job, Plan, Setup
-from .progress import Counts, Reporter
-from .purse import Cost, LimitReached
-from .topup import top_ups
-from .worker import Work, finished_runs, work_through
+from samplemore_nb.models import Model, connect
+from samplemore_nb.store import Store
+from samplemore_nb.sweep.manifest import declare
+from samplemore_nb.sweep.plan import Job, Plan, Setup
+from samplemore_nb.sweep.progress import Counts, Reporter
+from samplemore_nb.sweep.purse import Cost, LimitReached
+from samplemore_nb.sweep.topup import top_ups
+from samplemore_nb.sweep.worker import Work, finished_runs, work_through
 
 
 async def identify(plan: Plan) -> list[Setup]:
@@ -67,7 +67,7 @@ class Conductor:
                 if self._cluster is None:
                     await work_through(jobs, work, store, client, counts)
                 else:
-                    from .cluster import work_on_cluster
+                    from samplemore_nb.sweep.cluster import work_on_cluster
 
                     await work_on_cluster(jobs, work, self._cluster, counts)
 

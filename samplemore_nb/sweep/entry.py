@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from ..errors import checked
-from ..models import Model
-from ..results import Results
-from ..store import Store, hold_folder
-from ..strategies.catalogue import StrategySpec
-from .bill import make_bill
-from .conductor import Conductor, identify
-from .loop import run_to_end
-from .plan import make_plan
-from .settings import Settings
+from samplemore_nb.errors import checked
+from samplemore_nb.models import Model
+from samplemore_nb.results import Results
+from samplemore_nb.store import Store, hold_folder
+from samplemore_nb.strategies.catalogue import StrategySpec
+from samplemore_nb.sweep.bill import make_bill
+from samplemore_nb.sweep.conductor import Conductor, identify
+from samplemore_nb.sweep.loop import run_to_end
+from samplemore_nb.sweep.plan import make_plan
+from samplemore_nb.sweep.settings import Settings
 
 ModelSpec = str | Mapping[str, Any] | Model
 

@@ -8,21 +8,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ..errors import CallFailed, ServerUnusable, StoreError
-from ..grading import make_grader
-from ..strategies.agents import attempt
-from ..strategies.catalogue import Strategy
-from ..strategies.ledger import Budgeted, CutOff
-from ..strategies.question import Question
-from ..strategies.transcript import Call, Round, Step
-from ..strategies.voting import Vote
-from ..tasks import tools_for
-from .identity import digest
-from .loop import all_or_none
-from .plan import Job, KeyedTask, Run
-from .purse import LimitReached
-from .sender import Sender
-from .sharing import RunSource, TaskCalls
+from samplemore_nb.errors import CallFailed, ServerUnusable, StoreError
+from samplemore_nb.grading import make_grader
+from samplemore_nb.strategies.agents import attempt
+from samplemore_nb.strategies.catalogue import Strategy
+from samplemore_nb.strategies.ledger import Budgeted, CutOff
+from samplemore_nb.strategies.question import Question
+from samplemore_nb.strategies.transcript import Call, Round, Step
+from samplemore_nb.strategies.voting import Vote
+from samplemore_nb.sweep.identity import digest
+from samplemore_nb.sweep.loop import all_or_none
+from samplemore_nb.sweep.plan import Job, KeyedTask, Run
+from samplemore_nb.sweep.purse import LimitReached
+from samplemore_nb.sweep.sender import Sender
+from samplemore_nb.sweep.sharing import RunSource, TaskCalls
+from samplemore_nb.tasks import tools_for
 
 ENDS_THE_SWEEP = ServerUnusable, StoreError, LimitReached
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from ..errors import SamplemoreError
+from samplemore_nb.errors import SamplemoreError
 
 if sys.platform == "win32":
     from asyncio import run

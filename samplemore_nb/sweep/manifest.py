@@ -9,11 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..models import Model
-from ..store import Store, Writer, has_results, write_manifest
-from .identity import digest
-from .plan import Plan, Setup
-from .settings import Settings
+from samplemore_nb.models import Model
+from samplemore_nb.store import Store, Writer, has_results, write_manifest
+from samplemore_nb.sweep.identity import digest
+from samplemore_nb.sweep.plan import Plan, Setup
+from samplemore_nb.sweep.settings import Settings
 
 COMMAND_VARIABLE = "SAMPLEMORE_COMMAND"  # set by the command line, so that a report can quote it
 

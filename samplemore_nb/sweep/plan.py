@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..models import Model
-from ..strategies.catalogue import Strategy, make_strategies
-from ..strategies.prompts import with_replacements
-from ..tasks import Task, load_tasks, select_tasks, tools_for
-from .identity import Fingerprints, digest, method_version
-from .settings import RunSettings, Settings
+from samplemore_nb.errors import InputError
+from samplemore_nb.models import Model
+from samplemore_nb.strategies.catalogue import Strategy, make_strategies
+from samplemore_nb.strategies.prompts import with_replacements
+from samplemore_nb.sweep.identity import Fingerprints, digest, method_version
+from samplemore_nb.sweep.settings import RunSettings, Settings
+from samplemore_nb.tasks import Task, load_tasks, select_tasks, tools_for
 
 MAX_RUNS = 10_000_000
 

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..models import Model
-from .purse import Cost
+from samplemore_nb.models import Model
+from samplemore_nb.sweep.purse import Cost
 
 SILENT_FOR_SECONDS = 30  # a running sweep that has not written for this long was killed
 MAX_LOGGED_ERRORS = 20

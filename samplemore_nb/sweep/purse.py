@@ -4,8 +4,8 @@ import asyncio
 import math
 from typing import NamedTuple
 
-from ..models import Model
-from ..models.chat import Request
+from samplemore_nb.models import Model
+from samplemore_nb.models.chat import Request
 
 _TEMPLATE_TOKENS = 64  # what a chat template may add to each message
 

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ..errors import CallFailed, ServerUnusable
-from ..models.chat import Client, Request
-from ..strategies.ledger import user
-from ..strategies.transcript import Call
-from .plan import Setup
-from .purse import Cost, Purse
+from samplemore_nb.errors import CallFailed, ServerUnusable
+from samplemore_nb.models.chat import Client, Request
+from samplemore_nb.strategies.ledger import user
+from samplemore_nb.strategies.transcript import Call
+from samplemore_nb.sweep.plan import Setup
+from samplemore_nb.sweep.purse import Cost, Purse
 
 Record = Callable[[str, Mapping[str, Any]], None]  # (table, row)
 PROBE_CAP = 16

@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import CallFailed
-from ..grading import Grader
-from ..models.chat import Request
-from ..strategies.ledger import Prompt
-from ..strategies.transcript import Call
-from .identity import digest
-from .sender import Sender
+from samplemore_nb.errors import CallFailed
+from samplemore_nb.grading import Grader
+from samplemore_nb.models.chat import Request
+from samplemore_nb.strategies.ledger import Prompt
+from samplemore_nb.strategies.transcript import Call
+from samplemore_nb.sweep.identity import digest
+from samplemore_nb.sweep.sender import Sender
 
 
 class TaskCalls:

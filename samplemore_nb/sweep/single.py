@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..errors import InputError, checked
-from ..grading import Grader, make_grader
-from ..models import Model, connect
-from ..strategies.catalogue import Strategy, StrategySpec, make_strategies
-from ..strategies.transcript import Round, Step
-from ..tasks import Task, load_tasks
-from .entry import ModelSpec
-from .identity import Fingerprints
-from .job import TaskRunner
-from .loop import all_or_none, run_to_end
-from .plan import KeyedTask, Setup, check_strategies
-from .purse import Cost
-from .sender import Sender
-from .settings import RunSettings
+from samplemore_nb.errors import InputError, checked
+from samplemore_nb.grading import Grader, make_grader
+from samplemore_nb.models import Model, connect
+from samplemore_nb.strategies.catalogue import Strategy, StrategySpec, make_strategies
+from samplemore_nb.strategies.transcript import Round, Step
+from samplemore_nb.sweep.entry import ModelSpec
+from samplemore_nb.sweep.identity import Fingerprints
+from samplemore_nb.sweep.job import TaskRunner
+from samplemore_nb.sweep.loop import all_or_none, run_to_end
+from samplemore_nb.sweep.plan import KeyedTask, Setup, check_strategies
+from samplemore_nb.sweep.purse import Cost
+from samplemore_nb.sweep.sender import Sender
+from samplemore_nb.sweep.settings import RunSettings
+from samplemore_nb.tasks import Task, load_tasks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,7 @@ class Solution:
     steps: Sequence[Step] = field(repr=False)
 
     def _repr_html_(self) -> str:
-        from ..views.solutions import solution_html
+        from samplemore_nb.views.solutions import solution_html
 
         return solution_html(self)
 
@@ -65,7 +65,7 @@ class Comparison(Mapping[str, Solution]):
         return pd.DataFrame([{name: getattr(solution, name) for name in _SUMMARY} for solution in self.solutions])
 
     def _repr_html_(self) -> str:
-        from ..views.solutions import comparison_html
+        from samplemore_nb.views.solutions import comparison_html
 
         return comparison_html(self)
 

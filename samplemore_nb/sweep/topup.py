@@ -6,9 +6,9 @@ Every task is topped up to the same depth. Using as many draws as a task happens
 import math
 from collections.abc import Iterator
 
-from ..store import Store
-from ..store.files import literal
-from .plan import Job, Plan, Setup
+from samplemore_nb.store import Store
+from samplemore_nb.store.files import literal
+from samplemore_nb.sweep.plan import Job, Plan, Setup
 
 STANDARD_ERRORS = 3  # the curve is rebuilt in each resample of tasks, and must reach the cost in nearly all
 MAX_MARGIN = 1.5

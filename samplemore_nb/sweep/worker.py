@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..models.chat import Client, Completion, ToolCall
-from ..store import Store, Writer
-from ..store.files import literal
-from ..store.snapshot import select_records
-from ..strategies.transcript import Call
-from .job import TaskRunner
-from .loop import all_or_none
-from .plan import Job, Setup
-from .progress import Counts
-from .purse import Cost
-from .sender import PROBE_TOLERANCE, Sender
+from samplemore_nb.models.chat import Client, Completion, ToolCall
+from samplemore_nb.store import Store, Writer
+from samplemore_nb.store.files import literal
+from samplemore_nb.store.snapshot import select_records
+from samplemore_nb.strategies.transcript import Call
+from samplemore_nb.sweep.job import TaskRunner
+from samplemore_nb.sweep.loop import all_or_none
+from samplemore_nb.sweep.plan import Job, Setup
+from samplemore_nb.sweep.progress import Counts
+from samplemore_nb.sweep.purse import Cost
+from samplemore_nb.sweep.sender import PROBE_TOLERANCE, Sender
 
 
 @dataclass(frozen=True)

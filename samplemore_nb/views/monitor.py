@@ -8,16 +8,16 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from ..analysis.leaderboard import leaderboard
-from ..errors import InputError
-from ..presets import load_preset, preset_names
-from ..results import PathName
-from ..store import Store, has_results
-from ..sweep import start, sweep
-from ..sweep.background import BackgroundSweep
-from ..sweep.progress import Progress, duration, read_progress
-from .markup import LEADERBOARD, TEMPLATES
-from .panels import bar, dress, problem, row, span
+from samplemore_nb.analysis.leaderboard import leaderboard
+from samplemore_nb.errors import InputError
+from samplemore_nb.presets import load_preset, preset_names
+from samplemore_nb.results import PathName
+from samplemore_nb.store import Store, has_results
+from samplemore_nb.sweep import start, sweep
+from samplemore_nb.sweep.background import BackgroundSweep
+from samplemore_nb.sweep.progress import Progress, duration, read_progress
+from samplemore_nb.views.markup import LEADERBOARD, TEMPLATES
+from samplemore_nb.views.panels import bar, dress, problem, row, span
 
 POLL_SECONDS = 0.5
 BOARD_PAUSE = 20  # times what the last leaderboard took, so that reading never starves the sweep

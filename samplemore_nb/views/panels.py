@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
-from ..errors import SamplemoreError
+from samplemore_nb.errors import SamplemoreError
 
 STYLE = Path(__file__).with_name("widgets.css").read_text(encoding="utf-8")
 

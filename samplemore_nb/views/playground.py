@@ -7,16 +7,16 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from ..models import Model
-from ..strategies.catalogue import StrategySpec, make_strategies
-from ..strategies.stopping import RULES
-from ..strategies.transcript import Round
-from ..sweep.entry import ModelSpec
-from ..sweep.loop import Stopped
-from ..sweep.single import Solution, compare
-from .panels import bar, dress, problem, row, span, strategy_name
-from .solutions import comparison_html
-from .theme import strategy_colours
+from samplemore_nb.models import Model
+from samplemore_nb.strategies.catalogue import StrategySpec, make_strategies
+from samplemore_nb.strategies.stopping import RULES
+from samplemore_nb.strategies.transcript import Round
+from samplemore_nb.sweep.entry import ModelSpec
+from samplemore_nb.sweep.loop import Stopped
+from samplemore_nb.sweep.single import Solution, compare
+from samplemore_nb.views.panels import bar, dress, problem, row, span, strategy_name
+from samplemore_nb.views.solutions import comparison_html
+from samplemore_nb.views.theme import strategy_colours
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 FOUR = ("fixed_1", "fixed_4", "fixed_8", "adaptive")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from ..strategies.transcript import Round
-from ..sweep.single import Comparison, Solution
+from samplemore_nb.strategies.transcript import Round
+from samplemore_nb.sweep.single import Comparison, Solution
 
 _CELL = 'style="text-align:left;vertical-align:top"'
 _MAX_ANSWER_CHARS = 80

@@ -5,12 +5,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
-from ...store import Store
-from ..panels import STYLE
-from .queries import RUN_ORDER, RUNS, TASK_ORDER, TASKS, Row, choices, records
-from .transcripts import read_transcripts
-from .widget import MODULE
+from samplemore_nb.errors import InputError
+from samplemore_nb.store import Store
+from samplemore_nb.views.explorer.queries import RUN_ORDER, RUNS, TASK_ORDER, TASKS, Row, choices, records
+from samplemore_nb.views.explorer.transcripts import read_transcripts
+from samplemore_nb.views.explorer.widget import MODULE
+from samplemore_nb.views.panels import STYLE
 
 TASK_SHARE = 0.15  # of the room, at most, goes to the task browser
 _SHARED_FROM_BYTES = 40

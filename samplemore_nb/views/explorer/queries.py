@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...store import Store
-from ..theme import strategy_colours
+from samplemore_nb.store import Store
+from samplemore_nb.views.theme import strategy_colours
 
 Row = dict[str, Any]
 PAGE = 25

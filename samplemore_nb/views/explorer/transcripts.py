@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from ...errors import InputError
-from ...results import Results
-from ...store import Store
-from .queries import FLAG_LIST, RUN_COLUMNS, RUNS, Row, records
+from samplemore_nb.errors import InputError
+from samplemore_nb.results import Results
+from samplemore_nb.store import Store
+from samplemore_nb.views.explorer.queries import FLAG_LIST, RUN_COLUMNS, RUNS, Row, records
 
 _MAX_LISTED = 200  # a short list of values lets DuckDB skip most of a Parquet file; a long one is quicker as a join
 
