@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 
 from samplemore_nb.bundled import NOTEBOOKS
-from samplemore_nb.errors import InputError, did_you_mean
+from samplemore_nb.checks import did_you_mean
+from samplemore_nb.errors import InputError
 from samplemore_nb.sweep import sweep
 
 KEYS = [name for name in inspect.signature(sweep).parameters if name not in ("dry_run", "progress", "should_stop")]

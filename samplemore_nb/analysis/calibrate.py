@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
-from samplemore_nb.analysis.orders import Array, play
-from samplemore_nb.analysis.pools import Pool, load_pool
-from samplemore_nb.analysis.replay import full_vote_of
+from samplemore_nb.analysis.orders import Array, Orders, Seed, play
+from samplemore_nb.analysis.pools import Pool
+from samplemore_nb.analysis.replay import with_full_vote
 from samplemore_nb.analysis.statistics import delta_of
+from samplemore_nb.checks import must_be, validated
 from samplemore_nb.errors import InputError
-from samplemore_nb.strategies.stopping import Rule, make_rule
+from samplemore_nb.strategies.stopping import Fixed, Frugal, Rule, Samples
+
+Tolerance = Annotated[float, Field(ge=0, lt=0.5), must_be("a fraction from 0 to below 0.5: half a point is 0.005")]
 
 FOLDS = 10
 RUNS = 100_000  # tasks × orders: keeps the shuffles' own noise under a tenth of a point
@@ -65,30 +68,35 @@ class Ladder:
     has_gold: bool
 
 
+@validated
 def calibrate(
-    pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int | None = None, seed: int = 0
+    pool: Any,
+    max_samples: Samples | None = None,
+    tolerance: Tolerance = 0.005,
+    orders: Orders | None = None,
+    seed: Seed = 0,
 ) -> Rule:
     """The cheapest rule that loses at most `tolerance` of accuracy (0.005 is half a point) to the full vote.
 
     Print the rule for its report, which is also `rule.calibration`. `rule.spec()` is its entry for a preset.
     """
-    pool = load_pool(pool)
-    orders = min(max(RUNS // len(pool.sizes), 20), 1000) if orders is None else orders
-    rule = choose(climb(pool, max_samples, orders, seed), tolerance, seed)
+    pool, full_vote = with_full_vote(pool, max_samples)
+    rule = choose(climb(pool, full_vote.max_samples, orders, seed), tolerance, seed)
     if not pool.has_gold:
         warnings.warn(WITHOUT_GOLD, stacklevel=2)
     return rule
 
 
-def climb(pool: Pool, max_samples: int, orders: int, seed: int) -> Ladder:
+def climb(pool: Pool, max_samples: int, orders: int | None = None, seed: int = 0) -> Ladder:
     """Replay one sample, then `frugal` ever stricter, up to stopping only when the full vote is already decided."""
-    full_vote = full_vote_of(max_samples)
+    orders = orders or min(max(RUNS // len(pool.sizes), 20), 1000)
     if len(pool.sizes) < FOLDS:
         raise InputError(
             f"Calibration needs at least {FOLDS} tasks to cross-validate; this pool has {len(pool.sizes)}."
         )
     thresholds = (*THRESHOLDS, max_samples + 10)
-    rules = [make_rule("fixed_1"), *(make_rule("frugal", max_samples=max_samples, threshold=t) for t in thresholds)]
+    rules: list[Rule] = [Fixed(max_samples=1), *(Frugal(max_samples=max_samples, threshold=t) for t in thresholds)]
+    full_vote = Fixed(max_samples=max_samples)
     full, *rungs = (outcome.tasks for outcome in play(pool, [full_vote, *rules], max_samples, orders, seed))
     losses = [full["correct"] - rung["correct"] if pool.has_gold else 1 - rung["agrees"] for rung in rungs]
     tokens = np.array([rung["tokens"] for rung in rungs])
@@ -96,7 +104,6 @@ def climb(pool: Pool, max_samples: int, orders: int, seed: int) -> Ladder:
 
 
 def choose(ladder: Ladder, tolerance: float, seed: int = 0) -> Rule:
-    _check_tolerance(tolerance)
     tasks = np.arange(ladder.losses.shape[1])
     folds = np.random.default_rng(seed).permutation(tasks) % FOLDS
     picks = np.array([_lowest_safe_rung(ladder.losses[:, folds != fold], tolerance) for fold in range(FOLDS)])[folds]
@@ -114,8 +121,3 @@ def _lowest_safe_rung(losses: Array, tolerance: float) -> int:
     """Step down until a rung fails. One that passes below a failure passed by luck. The top rung loses nothing."""
     failures = np.flatnonzero(losses.mean(axis=1) > tolerance + 1e-12)
     return int(failures[-1]) + 1 if failures.size else 0
-
-
-def _check_tolerance(tolerance: object) -> None:
-    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 0.5:
-        raise InputError(f"tolerance={tolerance!r} must be a fraction from 0 to below 0.5: half a point is 0.005.")

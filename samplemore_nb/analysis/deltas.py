@@ -10,8 +10,9 @@ import pandas as pd
 from samplemore_nb.analysis.audit import hindrances, remedy
 from samplemore_nb.analysis.curve import against_curve, voting_curve
 from samplemore_nb.analysis.scope import Scope, remembered, task_means
-from samplemore_nb.analysis.statistics import ALPHA, MARGIN, Delta, check_margin, delta_of, holm
+from samplemore_nb.analysis.statistics import ALPHA, MARGIN, Delta, Margin, delta_of, holm
 from samplemore_nb.analysis.wording import count
+from samplemore_nb.checks import validated
 from samplemore_nb.errors import InputError
 
 CURVE = "voting curve"
@@ -30,8 +31,9 @@ class _Comparison:
     vote_size: float | None = None
 
 
+@validated
 def deltas(
-    scopes: list[Scope], baseline: str | None = None, cost: str | None = None, margin: float = MARGIN
+    scopes: list[Any], baseline: str | None = None, cost: str | None = None, margin: Margin = MARGIN
 ) -> pd.DataFrame:
     """Both comparisons. Unless `cost` says otherwise, spend is completion tokens, and dollars too where known."""
     strategies = sorted({name for scope in scopes for name in scope.board["strategy"]})
@@ -104,7 +106,6 @@ def paired(scope: Scope, cell: Any, baseline_cell: Any) -> Delta | None:
 
 def _judge(scope: Scope, comparisons: list[_Comparison], margin: float) -> pd.DataFrame:
     """One family of comparisons as a table indexed by the strategy's cell. Those with no verdict are not tested."""
-    check_margin(margin)
     hindered = hindrances(scope)
     tested = {each.cells: each.delta.p for each in comparisons if each.delta and hindered.keys().isdisjoint(each.cells)}
     adjusted = dict(zip(tested, holm(list(tested.values())), strict=True)) if tested else {}

@@ -9,19 +9,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import and_
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from samplemore_nb.analysis.pools import Pool, top_up_advice
+from samplemore_nb.checks import whole
 from samplemore_nb.errors import InputError
 from samplemore_nb.strategies.stopping import Rule, Tally
 
 Array = NDArray[Any]
+Orders = Annotated[int, *whole(1, 100_000)]
+Seed = Annotated[int, *whole(0)]
 
-MAX_ORDERS = 100_000
 CELLS_AT_ONCE = 400_000  # bounds memory, and keeps the working arrays in cache
 CELLS_KEPT = 4_000_000  # about 100 MB
 MEASURES = ("correct", "samples", "tokens", "rounds", "agrees", "any_correct", "early_and_wrong", "lost")
@@ -52,7 +54,11 @@ def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: i
     """Every rule sees the same orders. `agrees` and `lost` compare it with the vote of `full_vote` samples."""
     depth = max(full_vote, *(rule.max_samples for rule in rules))
     sizes = pool.sizes
-    _check(sizes, depth, orders, seed)
+    if short := int((sizes < depth).sum()):
+        raise InputError(
+            f"{short} of {len(sizes)} tasks have fewer than {depth} samples ({sizes.idxmin()!r} has {sizes.min()}). "
+            f"Keep max_samples and every rule to {sizes.min()} or fewer, or add samples. {top_up_advice(depth)}"
+        )
     deal = _deal_and_keep if len(sizes) * orders * depth <= CELLS_KEPT else _deal
     sums = np.zeros((len(rules), len(MEASURES), len(sizes)))
     stops = np.zeros((len(rules), depth + 1))
@@ -93,18 +99,6 @@ def _deal(pool: Pool, depth: int, orders: int, seed: int) -> Iterator[tuple[Arra
 def _deal_and_keep(pool: Pool, depth: int, orders: int, seed: int) -> list[tuple[Array, History, Array]]:
     """Dealing is most of the work, and a slider asks for the same orders again and again."""
     return list(_deal(pool, depth, orders, seed))
-
-
-def _check(sizes: pd.Series[int], depth: int, orders: int, seed: int) -> None:
-    if not isinstance(orders, int | np.integer) or not 1 <= orders <= MAX_ORDERS:
-        raise InputError(f"orders={orders!r} must be a whole number from 1 to {MAX_ORDERS:,}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed={seed!r} must be a whole number, 0 or more.")
-    if short := int((sizes < depth).sum()):
-        raise InputError(
-            f"{short} of {len(sizes)} tasks have fewer than {depth} samples ({sizes.idxmin()!r} has {sizes.min()}). "
-            f"Keep max_samples and every rule to {sizes.min()} or fewer, or add samples. {top_up_advice(depth)}"
-        )
 
 
 def shuffles(sizes: Array, depth: int, orders: int, seed: int) -> Iterator[tuple[Array, Array]]:

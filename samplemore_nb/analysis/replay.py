@@ -3,46 +3,42 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from samplemore_nb.analysis.orders import Outcome, play
+from samplemore_nb.analysis.orders import Orders, Outcome, Seed, play
 from samplemore_nb.analysis.pools import Pool, load_pool
 from samplemore_nb.analysis.statistics import accuracy_interval, delta_of
+from samplemore_nb.checks import as_list, validated
 from samplemore_nb.errors import InputError
-from samplemore_nb.strategies.stopping import RULES, Adaptive, Rule, make_rule
+from samplemore_nb.strategies.stopping import RULES, Adaptive, Fixed, Rule, Samples, make_rule
 
 RuleSpec = str | Mapping[str, Any] | Rule
 NEED_GOLD = ["accuracy", "low", "high", "delta", "delta_low", "delta_high", "pass_at_k"]
 
 
+@validated
 def replay(
-    pool: Pool,
-    rules: RuleSpec | Sequence[RuleSpec] | None = None,
-    max_samples: int = 40,
-    orders: int = 100,
-    seed: int = 0,
+    pool: Any, rules: Any = None, max_samples: Samples | None = None, orders: Orders = 100, seed: Seed = 0
 ) -> pd.DataFrame:
     """A row per rule, of means per task over `orders` shuffles. By default: the full vote and every built-in rule.
 
-    `max_samples` is the size of the full vote, and the cap of any rule that does not state its own. `delta` is
-    accuracy minus the full vote's, paired by task. `stops[n]` is the share of runs that took n samples.
+    `pool` is anything that `load_pool` opens. `max_samples` is the size of the full vote, and the cap of any rule that
+    does not state its own: by default 40, or all that the pool holds. `delta` is accuracy minus the full vote's,
+    paired by task. `stops[n]` is the share of runs that took n samples.
     """
-    pool, full_vote = load_pool(pool), full_vote_of(max_samples)
+    pool, full_vote = with_full_vote(pool, max_samples)
+    most = full_vote.max_samples
     if rules is None:  # the triple gate cannot open under a cap below its minimum
-        rules = [
-            full_vote.name,
-            *(name for name in RULES if name != "adaptive" or max_samples >= Adaptive().min_samples),
-        ]
-    specs = [rules] if isinstance(rules, str | Mapping | Rule) else rules
-    named = [resolve(spec, max_samples) for spec in specs]
+        rules = [full_vote.name, *(name for name in RULES if name != "adaptive" or most >= Adaptive().min_samples)]
+    named = [resolve(spec, most) for spec in as_list(rules)]
     if not named:
         raise InputError('Give at least one rule, as in replay(pool, ["beta", "frugal"]).')
-    full, *outcomes = play(pool, [full_vote, *(rule for _, rule in named)], full_vote.max_samples, orders, seed)
+    full, *outcomes = play(pool, [full_vote, *(rule for _, rule in named)], most, orders, seed)
     rows = [
         {"rule": label, **_summary(outcome, full), "max_samples": rule.max_samples, "stops": outcome.stops}
         for (label, rule), outcome in zip(named, outcomes, strict=True)
@@ -50,35 +46,40 @@ def replay(
     return _blank_without_gold(pd.DataFrame(rows), pool)
 
 
-def pool_curve(pool: Pool, max_samples: int = 40, orders: int = 100, seed: int = 0) -> pd.DataFrame:
+@validated
+def pool_curve(pool: Any, max_samples: Samples | None = None, orders: Orders = 100, seed: Seed = 0) -> pd.DataFrame:
     """For each k up to `max_samples`: the accuracy and tokens of a vote of k, and pass@k (any of the k is right)."""
-    pool, most = load_pool(pool), full_vote_of(max_samples).max_samples
-    outcomes = play(pool, [full_vote_of(k) for k in range(1, most + 1)], most, orders, seed)
+    pool, full_vote = with_full_vote(pool, max_samples)
+    votes = [Fixed(max_samples=k) for k in range(1, full_vote.max_samples + 1)]
+    outcomes = play(pool, votes, full_vote.max_samples, orders, seed)
     curve = pd.DataFrame([{"k": k, **_means(outcome)} for k, outcome in enumerate(outcomes, 1)])
     return _blank_without_gold(curve.drop(columns=["samples", "rounds"]), pool)
 
 
+@validated
 def confident_mistakes(
-    pool: Pool, rule: RuleSpec = "adaptive", max_samples: int = 40, orders: int = 100, seed: int = 0
+    pool: Any, rule: Any = "adaptive", max_samples: Samples | None = None, orders: Orders = 100, seed: Seed = 0
 ) -> pd.DataFrame:
     """The tasks on which `rule` stopped before its cap with a wrong answer, those that cost most accuracy first.
 
     `early_and_wrong` is the share of orders in which it did; `lost` the share in which the full vote beat the rule.
     """
-    pool, full_vote = load_pool(pool), full_vote_of(max_samples)
+    pool, full_vote = with_full_vote(pool, max_samples)
+    most = full_vote.max_samples
     if not pool.has_gold:
         raise InputError(f"{pool.name} has no gold, so no answer can be called wrong. Add a gold column.")
-    full, outcome = play(pool, [full_vote, resolve(rule, max_samples)[1]], full_vote.max_samples, orders, seed)
+    full, outcome = play(pool, [full_vote, resolve(rule, most)[1]], most, orders, seed)
     table = outcome.tasks[["early_and_wrong", "lost", "samples"]].assign(full_vote_right=full.tasks["correct"])
     table = table[table["early_and_wrong"] > 0].sort_values(["lost", "early_and_wrong"], ascending=False)
     by_task = pool.samples[pool.samples["task_id"].isin(table.index)].groupby("task_id")
     return table.join(by_task.agg(gold=("gold", "first"), votes=("answer", _commonest))).reset_index()
 
 
-def full_vote_of(max_samples: int) -> Rule:
-    if not isinstance(max_samples, int | np.integer) or max_samples < 1:
-        raise InputError(f"max_samples={max_samples!r} must be a whole number, 1 or more.")
-    return make_rule(f"fixed_{max_samples}")
+def with_full_vote(source: Any, max_samples: int | None) -> tuple[Pool, Rule]:
+    """The pool, and the vote that rules are held against: by default 40 samples, or all that an even pool holds."""
+    pool = load_pool(source)
+    usual = min(40, pool.draws) if pool.sizes.nunique() == 1 else 40  # one stray row must not shrink every vote
+    return pool, Fixed(max_samples=max_samples or usual)
 
 
 def resolve(spec: RuleSpec, max_samples: int) -> tuple[str, Rule]:

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
 from scipy import special
 
+from samplemore_nb.checks import must_be, validated
 from samplemore_nb.errors import InputError
 
 Floats = NDArray[np.float64]
+Margin = Annotated[float, Field(gt=0, lt=1), must_be("a fraction between 0 and 1: write 0.02 for two points")]
+Runs = Annotated[pd.DataFrame, must_be("a DataFrame, such as results.runs")]
 
 ALPHA = 0.05
 POWER = 0.8
@@ -155,18 +160,13 @@ def holm(p_values: ArrayLike) -> Floats:
     return np.asarray(multipletests(p_values, method="holm")[1])
 
 
-def check_margin(margin: float) -> None:
-    if not 0 < margin < 1:
-        raise InputError(f"margin={margin} must be a fraction between 0 and 1: write 0.02 for two points.")
-
-
-def paired_delta(frame: pd.DataFrame, strategy: str, baseline: str, *, margin: float = MARGIN) -> Delta:
+@validated
+def paired_delta(frame: Runs, strategy: str, baseline: str, *, margin: Margin = MARGIN) -> Delta:
     """Accuracy of `strategy` minus that of `baseline`, on the tasks that both finished.
 
     `frame` needs task_id, strategy and correct, and may hold several rows (replicates) per task. Rows with status
     "error" or an empty `correct` are never scored. It must hold one model and one budget.
     """
-    check_margin(margin)
     if missing := [name for name in ("task_id", "strategy", "correct") if name not in frame]:
         raise InputError(f"The frame has no {' or '.join(missing)} column; it has {list(frame.columns)}.")
     present = sorted(map(str, frame["strategy"].unique()))

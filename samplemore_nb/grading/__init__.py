@@ -1,10 +1,10 @@
 """Find the answer in a reply, compare it, and run code in a sandbox."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from samplemore_nb.checks import validated
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading.code import code_grader
 from samplemore_nb.grading.grader import Grade, Grader, GraderFailed
@@ -32,10 +32,7 @@ def make_grader(grader: str | Grader | Callable[[str, str], bool], params: Mappi
         return grader if isinstance(grader, Grader) else Grader(getattr(grader, "__name__", "custom"), check=grader)
     if not isinstance(grader, str) or grader not in GRADERS:
         raise InputError(f"Unknown grader {grader!r}. Choose from {', '.join(GRADERS)}.")
-    for name in params or {}:
-        if name not in (known := _parameters(grader)):
-            raise InputError(f"The {grader} grader has no parameter {name!r}. It takes {', '.join(known) or 'none'}.")
-    return GRADERS[grader](**params or {})
+    return _checking(grader)(**params) if params else GRADERS[grader]()
 
 
 def grade(
@@ -55,5 +52,5 @@ def grade(
 
 
 @cache
-def _parameters(grader: str) -> list[str]:
-    return list(inspect.signature(GRADERS[grader]).parameters)
+def _checking(grader: str) -> Callable[..., Grader]:
+    return validated(GRADERS[grader], f"The {grader} grader")

@@ -10,25 +10,27 @@ import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import Annotated
 
+from pydantic import Field
+
+from samplemore_nb.checks import must_be
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading import sandbox
-from samplemore_nb.grading.grader import Grader, require_number
+from samplemore_nb.grading.grader import Grader
 from samplemore_nb.grading.program import extract_program, is_body, parse
 
 
 def code_grader(
-    timeout: float = 10, examples: Sequence[str] = (), prelude: str = "", entry_point: str | None = None
+    timeout: Annotated[float, Field(gt=0), must_be("a number of seconds above 0")] = 10,
+    examples: Annotated[Sequence[str], must_be('a list of calls, like ["add(1, 2)"]')] = (),
+    prelude: str = "",
+    entry_point: Annotated[str, Field(pattern=r"^[^\W\d]\w*$"), must_be("a function's name")] | None = None,
 ) -> Grader:
-    require_number("timeout", timeout)
-    if not isinstance(examples, list | tuple) or not all(map(_is_expression, examples)):
-        raise InputError(
-            f'The grader parameter examples must be a list of calls, like ["add(1, 2)"]; got {examples!r}.'
-        )
-    if not isinstance(prelude, str) or not parse(_closed(prelude)):
-        raise InputError("The grader parameter prelude must be Python source, which may end in a function's signature.")
-    if entry_point is not None and not (isinstance(entry_point, str) and entry_point.isidentifier()):
-        raise InputError(f"The grader parameter entry_point must be a function's name; got {entry_point!r}.")
+    if not all(map(_is_expression, examples)):
+        raise InputError(f'The code grader: examples={examples!r:.80} must be a list of calls, like ["add(1, 2)"].')
+    if not parse(_closed(prelude)):
+        raise InputError("The code grader: prelude must be Python source, which may end in a function's signature.")
     return Grader(
         "code",
         "End with the complete solution in one ```python code block.",
@@ -40,8 +42,8 @@ def code_grader(
     )
 
 
-def _is_expression(source: object) -> bool:
-    tree = parse(source) if isinstance(source, str) else None
+def _is_expression(source: str) -> bool:
+    tree = parse(source)
     return tree is not None and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
 
 

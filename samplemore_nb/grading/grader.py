@@ -1,10 +1,8 @@
 """The Grader record: how one kind of answer is asked for, found, compared and checked."""
 
-import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 
 from samplemore_nb.errors import InputError, SamplemoreError
 from samplemore_nb.grading.phrase import extract_phrase
@@ -17,13 +15,6 @@ class GraderFailed(SamplemoreError, RuntimeError):
 def require_gold(gold: str) -> None:
     if not gold.strip():
         raise InputError("The gold answer is empty. Fill it in, or remove the task.")
-
-
-def require_number(name: str, value: object, zero_allowed: bool = False) -> None:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (0 < number < math.inf or (zero_allowed and number == 0)):
-        least = "0 or more" if zero_allowed else "above 0"
-        raise InputError(f"The grader parameter {name} must be a number, {least}; got {value!r}.")
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,14 @@ import unicodedata
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from functools import lru_cache, partial
+from typing import Annotated
 
+from pydantic import Field
+
+from samplemore_nb.checks import must_be
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading.extract import REFUSAL, WITHHELD, find_answer, first_sentence, from_last_sentence
-from samplemore_nb.grading.grader import Grader, require_number
+from samplemore_nb.grading.grader import Grader
 
 MAX_DIGITS = 600  # of a number as written, and of its exponent's value
 
@@ -84,8 +88,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _LIST_NUMBER = re.compile(r"^[#* ]*\d{1,2}[.)](?: |\*)")
 
 
-def numeric_grader(tolerance: float = 0) -> Grader:
-    require_number("tolerance", tolerance, zero_allowed=True)
+def numeric_grader(tolerance: Annotated[float, Field(ge=0), must_be("a number, 0 or more")] = 0) -> Grader:
     equal = partial(_within, Fraction(str(tolerance)))
     return Grader("numeric", 'End with "Answer: <number>".', extract_number, equal, equal, _validate)
 

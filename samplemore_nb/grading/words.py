@@ -40,8 +40,6 @@ def choice_grader() -> Grader:
 
 
 def regex_grader(ignore_case: bool = False) -> Grader:
-    if not isinstance(ignore_case, bool):
-        raise InputError(f"The grader parameter ignore_case must be true or false; got {ignore_case!r}.")
     return Grader(
         "regex",
         extract=_extract_line,

@@ -1,15 +1,15 @@
 """A model's name and settings, checked when it is made."""
 
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, JsonValue, StringConstraints, TypeAdapter, ValidationError
+from pydantic import Field, JsonValue, StringConstraints
 
-from samplemore_nb.errors import InputError, did_you_mean
+from samplemore_nb.checks import Count, validated
+from samplemore_nb.errors import InputError
 from samplemore_nb.models.address import check_key, check_url, public_url
 
 PROVIDERS = ("ollama", "openai", "openrouter", "local")
@@ -27,7 +27,6 @@ QUESTION_ROOM = 2048
 UNBUDGETED_TOKENS = 7168  # gives a context of 16,384
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Count = Annotated[int, Field(ge=1)]
 Price = Annotated[float, Field(ge=0)]
 
 
@@ -54,11 +53,6 @@ class Model:
     extra: Mapping[str, JsonValue] = field(default_factory=dict, hash=False)  # more request fields, or Ollama options
 
     def __post_init__(self) -> None:
-        for name, adapter in _adapters().items():
-            try:
-                object.__setattr__(self, name, adapter.validate_python(getattr(self, name)))
-            except ValidationError as error:  # its own text quotes the value, which may be a key
-                raise InputError(f"Model's {name} cannot be used: {error.errors()[0]['msg'].lower()}.") from None
         provider, _, served = self.name.partition("/")
         if provider.lower() not in PROVIDERS or not served:
             raise InputError(
@@ -96,14 +90,7 @@ class Model:
             return cls(value)
         if not isinstance(value, Mapping):
             raise InputError(f"A model is a name such as 'ollama/llama3.2' or a Model, not {type(value).__name__}.")
-        known = list(_adapters())
-        for key in value:
-            if key not in known:
-                hint = did_you_mean(str(key), known) or f" It has {', '.join(known)}."
-                raise InputError(f"A model has no setting {key!r}.{hint}")
-        if "name" not in value:
-            raise InputError("A model's settings need a name, such as name: ollama/llama3.2.")
-        return cls(**value)
+        return cls(**{str(key): setting for key, setting in value.items()})
 
     @property
     def provider(self) -> str:
@@ -167,7 +154,4 @@ class Model:
         return f"Model({', '.join(f'{name}={value!r}' for name, value in self.spec().items())})"
 
 
-@functools.cache
-def _adapters() -> dict[str, TypeAdapter[Any]]:
-    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)  # YAML reads `revision: 2` as a number
-    return {name: TypeAdapter(hint, config=config) for name, hint in get_type_hints(Model, include_extras=True).items()}
+Model.__init__ = validated(Model.__init__, "Model")  # type: ignore[method-assign]

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import ConfigDict, create_model
 
-from samplemore_nb.errors import InputError, checked, did_you_mean
+from samplemore_nb.checks import checked, did_you_mean
+from samplemore_nb.errors import InputError
 from samplemore_nb.strategies import agents, critique, sampling
 from samplemore_nb.strategies.ledger import Budgeted, CutOff
 from samplemore_nb.strategies.question import Question

@@ -16,11 +16,11 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from samplemore_nb.errors import InputError, checked
+from samplemore_nb.checks import CONFIG, checked, whole
+from samplemore_nb.errors import InputError
 
-MAX_SAMPLES = 4096
 MAX_SPREAD = 0.8  # one runaway reply must not hold a clear vote open
-Count = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
+Samples = Annotated[int, *whole(1, 4096)]
 
 
 class Tally(NamedTuple):
@@ -44,11 +44,11 @@ class Decision(NamedTuple):
 class Rule(BaseModel):
     """Stops at the end of the first round in which every gate is open, or at `max_samples`. Build with `make_rule`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = CONFIG | ConfigDict(frozen=True)
     kind: ClassVar[str]
     answers_with_latest: ClassVar[bool] = False  # when the gates open; otherwise the answer is the plurality
 
-    max_samples: Count = 40
+    max_samples: Samples = 40
     _calibration: Any = None
 
     @property
@@ -116,10 +116,10 @@ class Adaptive(Rule):
     """The triple gate: enough samples, enough votes for the leader, and a large enough share."""
 
     kind = "adaptive"
-    max_samples: Count = 8
-    step_size: Count = 2
-    min_samples: Count = 4
-    min_agreement_count: Count = 3
+    max_samples: Samples = 8
+    step_size: Samples = 2
+    min_samples: Samples = 4
+    min_agreement_count: Samples = 3
     confidence_threshold: float = Field(default=0.7, ge=0, le=1)
 
     @model_validator(mode="after")
@@ -155,7 +155,7 @@ class Window(Rule):
 
     kind = "window"
     answers_with_latest = True
-    window: Count = 5
+    window: Samples = 5
 
     def round_end(self, samples: int) -> int:
         return (samples // self.window + 1) * self.window

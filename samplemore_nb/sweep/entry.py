@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from samplemore_nb.errors import checked
+from samplemore_nb.checks import checked
 from samplemore_nb.models import Model
 from samplemore_nb.results import Results
 from samplemore_nb.store import Store, hold_folder

@@ -6,30 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-MAX_BUDGET = 10_000_000
+from samplemore_nb.checks import CONFIG, Count, OneOrMore, must_be, whole
 
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
-
-
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("give a number")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
-Tokens = Annotated[Count, Field(le=MAX_BUDGET)]
-OneOrMore = BeforeValidator(_as_list), Field(min_length=1)
+Tokens = Annotated[int, *whole(1, 10_000_000)]
 
 
 class RunSettings(BaseModel):
     """What shapes a run, apart from its model, strategy, task and budget."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = CONFIG | ConfigDict(frozen=True)
     allocation: Literal["natural", "sliced"]
-    temperature: float = Field(ge=0, le=2)
+    temperature: Annotated[float, Field(ge=0, le=2), must_be("one number from 0 to 2; give each its own `out`")]
     max_call_tokens: Tokens | None
     share: bool
     prompts: Annotated[dict[str, str], BeforeValidator(lambda prompts: prompts or {})]
@@ -64,9 +51,9 @@ class Settings(RunSettings):
     tasks: Any
     limit: Count | None
     categories: Annotated[list[str], *OneOrMore] | None
-    seeds: Annotated[Count, Field(le=10_000)]
+    seeds: Annotated[int, *whole(1, 10_000, ": how many replicates")]
     out: Path
-    concurrency: Annotated[Count, Field(le=4096)] | None
+    concurrency: Annotated[int, *whole(1, 4096)] | None
     top_up: bool | None
     max_cost: Annotated[float, Field(gt=0)] | None
     max_tokens: Count | None

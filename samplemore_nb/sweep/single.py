@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from samplemore_nb.errors import InputError, checked
+from samplemore_nb.checks import checked
+from samplemore_nb.errors import InputError
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.models import Model, connect
 from samplemore_nb.strategies.catalogue import Strategy, StrategySpec, make_strategies

@@ -1,5 +1,7 @@
 """From whatever names some tasks to a checked list of them."""
 
+from __future__ import annotations
+
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from samplemore_nb import bundled
-from samplemore_nb.errors import InputError, did_you_mean
+from samplemore_nb.checks import Count, as_list, did_you_mean, validated
+from samplemore_nb.errors import InputError
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.tasks.benchmarks import BENCHMARKS, load_benchmark
 from samplemore_nb.tasks.generators import CATEGORIES, generate_tasks
@@ -20,7 +23,8 @@ from samplemore_nb.tasks.tools import tools_for
 SUITES = ("builtin", *CATEGORIES, *BENCHMARKS)
 
 
-def load_tasks(source: Any, *, limit: int | None = None, categories: str | Sequence[str] | None = None) -> list[Task]:
+@validated
+def load_tasks(source: Any, *, limit: Count | None = None, categories: str | list[str] | None = None) -> list[Task]:
     """Load and check tasks.
 
     `source` is a name in SUITES, a file or folder, a DataFrame, a generator spec such as
@@ -51,17 +55,13 @@ def select_tasks(
 ) -> list[Task]:
     """The tasks in `categories`, then a fixed pseudo-random `limit` of them, which a larger limit extends."""
     if categories is not None:
-        wanted = {categories} if isinstance(categories, str) else set(categories)
+        wanted = set(as_list(categories))
         present = {task.category for task in tasks}
         if not wanted or wanted - present:
             missing = ", ".join(sorted(map(repr, wanted - present))) or "an empty list"
             raise InputError(f"categories: no task is in {missing}. These tasks have {', '.join(sorted(present))}.")
         tasks = [task for task in tasks if task.category in wanted]
-    if limit is None:
-        return list(tasks)
-    if type(limit) is not int or limit < 1:
-        raise InputError(f"limit must be a whole number of at least 1, or None for every task, not {limit!r}.")
-    return sorted(tasks, key=lambda task: digest(task.id))[:limit]
+    return sorted(tasks, key=lambda task: digest(task.id))[:limit] if limit else list(tasks)
 
 
 def _check(task: Task, graders: dict[tuple[Any, str], Grader]) -> None:
@@ -120,9 +120,5 @@ def _suite(name: str) -> list[Placed]:
 
 
 def _generated(spec: Mapping[str, Any]) -> list[Placed]:
-    if "count" not in spec or spec.keys() - {"generate", "count", "difficulty", "seed"}:
-        raise InputError(
-            f"A generator spec has generate and count, and may have difficulty and seed; got {dict(spec)}."
-        )
-    options = {key: spec[key] for key in ("difficulty", "seed") if key in spec}
-    return [(f"task {task.id!r}", task) for task in generate_tasks(spec["generate"], spec["count"], **options)]
+    options = dict(spec)
+    return [(f"task {task.id!r}", task) for task in generate_tasks(options.pop("generate"), **options)]

@@ -162,7 +162,7 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
 
     move_gate()
     try:
-        ladder = climb(pool, max_samples, orders, seed=0)
+        ladder = climb(pool, max_samples)
         move_tolerance()
     except InputError as error:
         report.value, allowed.disabled = escape(str(error)), True

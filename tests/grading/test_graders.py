@@ -75,7 +75,7 @@ def test_a_runaway_pattern_is_a_failure_and_not_a_verdict():
     ("grader", "gold", "params", "message"),
     [
         ("numerical", "1", {}, "Choose from numeric"),
-        ("numeric", "1", {"tol": 1}, "It takes tolerance"),
+        ("numeric", "1", {"tol": 1}, "It takes: tolerance"),
         ("numeric", "1", {"tolerance": -1}, "0 or more"),
         ("numeric", "1", {"tolerance": "small"}, "must be a number"),
         *[("numeric", gold, {}, "cannot read") for gold in ["", "Paris", "1,5", "3 or 4", "5\\pi", "nan", "1e99999"]],

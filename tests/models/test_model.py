@@ -18,7 +18,7 @@ KEY = "sk-test-0123456789abcdef"
         ("gpt-4o", "openai/NAME"),
         ("openai/", "openai/NAME"),
         (7, "not int"),
-        ({"label": "x"}, "need a name"),
+        ({"label": "x"}, "needs 'name'"),
         ({"name": "openai/m", "topp": 0.9}, "Did you mean 'top_p'"),
         ({"name": "openai/m", "top_p": 90}, "top_p"),
         ({"name": "openai/m", "input_price": -1}, "input_price"),

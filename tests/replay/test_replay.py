@@ -138,7 +138,7 @@ def test_calibration_refuses_what_it_cannot_support(pool):
     with pytest.raises(sm.InputError, match="half a point"):
         sm.calibrate(pool, 12, tolerance=0.5)
     with pytest.raises(sm.InputError, match="fewer than 40"):
-        sm.calibrate(pool)
+        sm.calibrate(pool, 40)
     with pytest.raises(sm.InputError, match="at least 10 tasks"):
         sm.calibrate(pool_of({"a": "11"}), 2)
 
@@ -151,3 +151,10 @@ def test_frugal_on_the_public_pools(shared):
     assert beta / frugal >= 2.3
     assert adaptive / frugal >= 2
     assert -np.mean([table["delta"].iloc[2] for table in tables]) <= 0.005
+
+
+def test_the_full_vote_defaults_to_all_of_an_even_pool_but_not_to_a_stray_row(pool):
+    assert sm.replay(pool).rule[0] == "fixed_12"
+    assert sm.calibrate(pool).calibration.max_samples == 12
+    with pytest.raises(sm.InputError, match="'Total' has 1"):
+        sm.replay(pool_of({"a": "1122", "Total": "1"}))

@@ -131,7 +131,7 @@ def test_a_rule_survives_its_spec_and_pickling(name):
         ("frugal", {"threshold": float("nan")}, "threshold=nan"),
         ("fixed_0", {}, "max_samples=0"),
         ("fixed_8", {"max_samples": 4}, "always draws 8"),
-        ("fixed_100000", {}, "4096"),
+        ("fixed_100000", {}, "4,096"),
         ("frugl", {}, "Unknown stopping rule.*frugal"),
     ],
 )

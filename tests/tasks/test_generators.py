@@ -52,13 +52,13 @@ def test_no_prompt_repeats_even_when_a_template_runs_out():
     ("spec", "message"),
     [
         ({"generate": "maths", "count": 5}, "Choose from math"),
-        ({"generate": "math"}, "has generate and count"),
+        ({"generate": "math"}, "needs 'count'"),
         ({"generate": "math", "count": 5, "level": 2}, "difficulty"),
-        ({"generate": "math", "count": 0}, "count must"),
-        ({"generate": "math", "count": 10**9}, "count must"),
+        ({"generate": "math", "count": 0}, "count=.* must"),
+        ({"generate": "math", "count": 10**9}, "count=.* must"),
         ({"generate": "math", "count": 5, "difficulty": 6}, "1 to 5"),
         ({"generate": "math", "count": 5, "difficulty": "easy"}, "1 to 5"),
-        ({"generate": "math", "count": 5, "seed": "x"}, "seed must"),
+        ({"generate": "math", "count": 5, "seed": "x"}, "seed='x' must"),
     ],
 )
 def test_a_bad_spec_is_refused(spec, message):

@@ -144,7 +144,7 @@ def test_frames_tasks_and_mixed_lists():
         ("no/such/file.csv", {}, "no file, folder or suite"),
         ([], {}, "no tasks"),
         (None, {}, "not a NoneType"),
-        ("math", {"limit": 0}, "limit must"),
+        ("math", {"limit": 0}, "limit=0 must"),
         ("builtin", {"categories": ["math", "maths"]}, "no task is in 'maths'"),
         ([Task("a", "?", ["x"])], {}, "text or a number"),
     ],

@@ -1,11 +1,15 @@
 """Fresh tasks from a seed. Each category has several templates a level, and takes them in turn."""
 
+from __future__ import annotations
+
 import itertools
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Annotated
 
+from samplemore_nb.checks import OneOrMore, as_list, validated, whole
 from samplemore_nb.errors import InputError
 from samplemore_nb.tasks.generators import calculations, logic, lookups, programs, word_problems
 from samplemore_nb.tasks.generators.template import Templates
@@ -19,28 +23,21 @@ CATEGORIES: dict[str, Templates] = {
     "json_tools": lookups.JSON_TEMPLATES,
     "calc_tools": calculations.TEMPLATES,
 }
-LEVELS = (1, 2, 3, 4, 5)
-MAX_COUNT = 100_000
+TaskCount = Annotated[int, *whole(1, 100_000)]
+Level = Annotated[int, *whole(1, 5)]
+Levels = Level | Annotated[list[Level], *OneOrMore]
 _MAX_REPEATS = 50  # in a row, before a template counts as used up
 
 
-def generate_tasks(
-    category: str, count: int, *, difficulty: int | Sequence[int] | None = None, seed: int = 0
-) -> list[Task]:
+@validated
+def generate_tasks(category: str, count: TaskCount, *, difficulty: Levels | None = None, seed: int = 0) -> list[Task]:
     """`count` distinct tasks, spread evenly over the levels in `difficulty` (1 to 5; all by default).
 
     The same arguments give the same tasks, and a larger count starts with those of a smaller one.
     """
-    if not isinstance(category, str) or category not in CATEGORIES:
+    if category not in CATEGORIES:
         raise InputError(f"Cannot generate {category!r} tasks. Choose from {', '.join(CATEGORIES)}.")
-    if type(count) is not int or not 1 <= count <= MAX_COUNT:
-        raise InputError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}.")
-    if type(seed) is not int:
-        raise InputError(f"seed must be a whole number, not {seed!r}.")
-    levels = LEVELS if difficulty is None else difficulty if isinstance(difficulty, Sequence) else [difficulty]
-    if not levels or any(type(level) is not int or level not in LEVELS for level in levels):
-        raise InputError(f"difficulty must be a level from 1 to 5, or a list of them, not {difficulty!r}.")
-    streams = [_stream(category, level, seed) for level in sorted(set(levels))]
+    streams = [_stream(category, level, seed) for level in sorted(set(as_list(difficulty or range(1, 6))))]
     return [next(stream) for stream in itertools.islice(itertools.cycle(streams), count)]
 
 
