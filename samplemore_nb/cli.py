@@ -7,6 +7,8 @@ import shlex
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ from samplemore_nb.sweep.manifest import COMMAND_VARIABLE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Papermill and Altair import jsonschema, which spends over a second on this grammar of web addresses if it can.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     options = vars(_parser().parse_args(argv))
     try:
         options.pop("command")(**options)
@@ -37,7 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("samplemore", description="Find the best way to spend a token budget.")
-    commands = parser.add_subparsers(required=True, metavar="{run,report,init}")
+    parser.add_argument("--version", action="version", version=version("samplemore"))
+    parser.set_defaults(command=parser.print_help)
+    commands = parser.add_subparsers()
 
     command = commands.add_parser("run", help="run a sweep and write its report; the same command resumes")
     command.add_argument("preset", help=f"a YAML file, or one of: {', '.join(preset_names())}")
@@ -68,7 +74,7 @@ def run(preset: str, changes: list[str], dry_run: bool) -> None:
     arguments = load_preset(preset, dict(map(read_setting, changes)))
     bill = sweep(**arguments, dry_run=True)
     _refuse_secrets(arguments["models"])
-    print(bill, flush=True)
+    print(bill if dry_run else replace(bill, notes=()), flush=True)  # the sweep says its notes itself
     if dry_run:
         return
     out = Path(arguments["out"]).expanduser()

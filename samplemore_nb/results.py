@@ -87,10 +87,13 @@ class Results:
         return summary(self.scopes(), self.spending())
 
     def report(self, path: PathName = "report.html", model: str | None = None, phase: str | None = None) -> Path:
-        """Write one HTML file that works offline, and return its path."""
+        """Write one HTML file that works offline, and return its path. `model` and `phase` narrow all of it."""
         from samplemore_nb.views.report import report_html
 
-        return _write(path, report_html(self.store, self.scopes(model, phase)), "utf-8")
+        self.scopes(model, phase)  # refuses an unknown name
+        phase = None if phase == "both" else phase
+        shown = Results(self.store.narrowed(model, phase)) if model or phase else self
+        return _write(path, report_html(shown.store, shown.scopes()), "utf-8")
 
     def to_csv(self, path: PathName, table: pd.DataFrame | None = None) -> Path:
         """Write the leaderboard, or any table, so that no text in it can become a spreadsheet formula."""
@@ -120,6 +123,8 @@ class Results:
     def __repr__(self) -> str:
         [(runs,)] = self.store.rows("select count(*) from runs")
         return f"<Results of {runs:,} runs in {', '.join(folder.name for folder in self.store.folders)}>"
+
+    __str__ = summary
 
     def _repr_html_(self) -> str:
         from samplemore_nb.views.markup import overview_html

@@ -138,6 +138,9 @@ def _verdict(delta: Delta, p_holm: float, family: int) -> dict[str, Any]:
         words += f" within {100 * delta.margin:g} points"
     elif verdict == "not resolved":
         more = delta.more_tasks(family)
-        words += f" once {family} comparisons are allowed for" if delta.p < ALPHA <= p_holm else ""
+        if delta.p < ALPHA <= p_holm:
+            words += f" once {family} comparisons are allowed for"
+        elif delta.low > 0 or delta.high < 0:
+            words += f", since too few tasks differ to rule out chance (p = {delta.p:.2f})"
         words += f"; about {count(more, 'more task')} would settle it"
     return {"verdict": verdict, "words": words, "p_holm": p_holm, "more_tasks": more}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy import special
 
+from samplemore_nb.analysis.wording import count, delta_text
 from samplemore_nb.checks import must_be, validated
 from samplemore_nb.errors import InputError
 
@@ -44,6 +46,10 @@ class Delta:
     left_out: int = 0
     margin: float = MARGIN
     variance: float = 1.0  # of the tasks' differences
+
+    def __repr__(self) -> str:
+        left_out = f" ({self.left_out:,} left out)" if self.left_out else ""
+        return f"{delta_text(self)} on {count(self.tasks, 'task')}{left_out}, p = {self.p:.2g}: {self.verdict}"
 
     @property
     def worst(self) -> float:
@@ -110,15 +116,20 @@ def accuracy_interval(scores: ArrayLike) -> tuple[float, float]:
 
 def resample_means(columns: Floats) -> Floats:
     """Column means under the Bayesian bootstrap of the rows (tasks): one row per resample, whatever the rows' order."""
-    random = np.random.default_rng(0)
     rows, counts = np.unique(columns, axis=0, return_counts=True)
     if len(rows) > NORMAL_LIMIT:
         scale = np.where(columns.std(axis=0) > 0, columns.std(axis=0), 1)  # dollars and tokens are far apart in size
         covariance = np.atleast_2d(np.cov(columns / scale, rowvar=False)) / len(columns)
-        noise = random.multivariate_normal(np.zeros(len(scale)), covariance, RESAMPLES, method="eigh")
+        noise = np.random.default_rng(0).multivariate_normal(np.zeros(len(scale)), covariance, RESAMPLES, method="eigh")
         return np.asarray(columns.mean(axis=0) + noise * scale)
-    weights = random.standard_gamma(counts, size=(RESAMPLES, len(rows)))
-    return np.asarray(weights @ rows / weights.sum(axis=1, keepdims=True))
+    return np.asarray(_weights(tuple(counts)) @ rows)
+
+
+@lru_cache(maxsize=1)
+def _weights(counts: tuple[int, ...]) -> Floats:
+    """Drawing these is most of a comparison's work, and the next comparison usually has the same counts."""
+    weights = np.random.default_rng(0).standard_gamma(counts, size=(RESAMPLES, len(counts)))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def delta_of(differences: ArrayLike, resampled: Floats | None = None) -> Delta:

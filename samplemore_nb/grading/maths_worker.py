@@ -26,38 +26,35 @@ def read(latex: str) -> Any:
     )
 
 
-def evaluate(latex: str) -> bool:
+@lru_cache(maxsize=4096)
+def value(latex: str) -> Any:
+    """The formula as a finite number, or None."""
     with suppress(Exception):
-        read(latex)[0].doit()
-    return True
+        formula = read(latex)[0]
+        names_a_value = isinstance(formula, sympy.Eq) and not (formula.lhs.is_Add or formula.lhs.is_Mul)  # x = 2
+        evaluated = (formula.rhs if names_a_value else formula).doit()
+        if not formula.has(sympy.UnevaluatedExpr):  # that is a percent sign, which either side may leave out
+            number = evaluated.evalf(30)
+            return number if isinstance(number, sympy.Expr) and number.is_number and number.is_finite else None
+    return None
 
 
 def equal(gold: str, answer: str) -> bool:
-    expected, given = read(gold), read(answer)
-    return bool(verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None)) and not differ_in_value(
-        expected[0], given[0]
-    )
-
-
-def differ_in_value(*sides: Any) -> bool:
-    """math-verify rounds, so that to it all tiny numbers are equal."""
-    values = [side.rhs if isinstance(side, sympy.Eq) else side for side in sides]
-    if any(not isinstance(value, sympy.Expr) or value.has(sympy.UnevaluatedExpr) for value in values):
-        return False  # the unevaluated part is a percent sign, which either side may leave out
-    with suppress(Exception):  # symbols and infinities have no size to compare
-        left, right = (value.doit().evalf(30) for value in values)
-        return bool(abs(left - right) > 1e-12 * abs(left) > 0)
-    return False
+    """Values come first: math-verify rounds, so that to it all tiny numbers are equal, and it is slow to say no."""
+    left, right = value(gold), value(answer)
+    if left is not None and right is not None and abs(left - right) > 1e-12 * abs(left) > 0:
+        return False
+    return bool(verify(read(gold), read(answer), allow_set_relation_comp=True, timeout_seconds=None))
 
 
 def die_after(seconds: float) -> None:
     """Both timers work while SymPy is inside one long call into C. Windows has no CPU timer."""
-    if sys.platform == "win32":
-        faulthandler.dump_traceback_later(
-            10 * seconds, exit=True
-        ) if seconds else faulthandler.cancel_dump_traceback_later()
-    else:
+    if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(10 * seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def main() -> None:
@@ -72,7 +69,7 @@ def main() -> None:
     for line in sys.stdin:
         formulas = json.loads(line)
         die_after(float(sys.argv[1]))
-        verdict = equal(*formulas) if len(formulas) == 2 else evaluate(*formulas)
+        verdict = equal(*formulas) if len(formulas) == 2 else value(*formulas) is not None
         die_after(0)
         print(verdict, flush=True)
 

@@ -102,17 +102,17 @@ def _endorsed_letter(sentence: str) -> str | None:
     return None if _REJECTION.search(re.sub(r",? not \(?[A-Z]\b\)?", "", clause)) else _mentioned_letter(clause)
 
 
-def _gold_letter(gold: str) -> str | None:
-    letter = re.fullmatch(r"\(?([A-Za-z])[).]?", gold.strip())
+def _letter(text: str) -> str | None:
+    letter = re.fullmatch(r"\(?([A-Za-z])[).]?", text.strip())
     return letter[1].upper() if letter else None
 
 
 def _is_letter(answer: str, gold: str) -> bool:
-    return answer == _gold_letter(gold)
+    return _letter(answer) == _letter(gold)
 
 
 def _validate_letter(gold: str) -> None:
-    if not _gold_letter(gold):
+    if not _letter(gold):
         raise InputError(f'The choice grader needs a letter, such as "C" or "(C)", as its gold; got {gold[:60]!r}.')
 
 

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LISTING_ATTEMPTS = 5
+_PRICES = {"model_key": "VARCHAR", "input_price": "DOUBLE", "output_price": "DOUBLE"}
 # For each kind of named thing: its list in a manifest, its name, its key, and the columns that the views join.
 _NAMED: tuple[tuple[str, str, str, dict[str, str]], ...] = (
-    ("models", "model", "setup_key", {"model_key": "VARCHAR", "input_price": "DOUBLE", "output_price": "DOUBLE"}),
+    ("models", "model", "setup_key", _PRICES),
     ("strategies", "strategy", "strategy_key", {"family": "VARCHAR"}),
     ("tasks", "task_id", "task_key", {}),
 )
@@ -32,23 +33,34 @@ def has_results(folder: Path) -> bool:
     return any((folder / "sweeps").glob("*.json"))
 
 
+def _manifests(folder: Path) -> list[dict[str, Any]]:
+    if has_results(folder):
+        return read_manifests(folder)
+    nearby = [str(each) for each in (folder.parent, *sorted(folder.glob("*"))) if has_results(each)]
+    advice = (
+        f"Did you mean {' or '.join(nearby[:5])}?"
+        if nearby
+        else "Run a sweep with this `out`, or `samplemore run demo`."
+    )
+    raise StoreError(f"No results in {folder}. {advice}")
+
+
 class Store:
     """Safe to open while a sweep writes; open another to see later rows. `sweep_id` narrows it to one sweep's grid."""
 
     def __init__(self, folders: Sequence[Path], sweep_id: str | None = None) -> None:
         self.folders = list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in folders))
-        for folder in self.folders:
-            if not has_results(folder):
-                raise StoreError(f"No results in {folder}. Run a sweep with this `out`, or `samplemore run demo`.")
-        manifests = {
-            folder: [manifest for manifest in read_manifests(folder) if sweep_id in (None, manifest["id"])]
-            for folder in self.folders
-        }
+        self._sweep_id = sweep_id
+        declared = {folder: _manifests(folder) for folder in self.folders}
+        manifests = {folder: [m for m in found if sweep_id in (None, m["id"])] for folder, found in declared.items()}
         spill = Path(tempfile.gettempdir(), f"samplemore-{uuid.uuid4().hex}")  # made only if a query outgrows memory
         self._db = duckdb.connect(config={"temp_directory": str(spill)})
         self._db.execute("set enable_progress_bar = false")
         for table in TABLES:
             self._attach(table)
+        # Calls made under other settings were paid for too, at the prices of their own last sweep.
+        prices = {entry["model_key"]: entry for ms in declared.values() for m in ms for entry in m["models"]}
+        self._db.execute(f"create table prices as {select_records(list(prices.values()), _PRICES)}")
         for kind, name, key, extra in _NAMED:
             columns = {name: "VARCHAR", key: "VARCHAR", **extra}
             rows = _current(manifests, kind, name, key)
@@ -58,6 +70,15 @@ class Store:
             for manifest in sorted((m for ms in manifests.values() for m in ms), key=lambda m: m["started_at"])
         ]
         self._define_views(self.sweeps[0] if sweep_id else None)
+
+    def narrowed(self, model: str | None, phase: str | None) -> "Store":
+        """A new reading that holds one model's rows, or one phase's, and only the tasks and sweeps behind them."""
+        store = Store(self.folders, self._sweep_id)
+        store.rows("delete from current_models where model != ?", [model])
+        store.rows("delete from task_kinds where phase != ? or task_id not in (select task_id from runs)", [phase])
+        store.rows("delete from current_tasks where task_key not in (select task_key from task_kinds)")
+        store.sweeps = [s for s in store.sweeps if any(model in (None, each["model"]) for each in s["models"])]
+        return store
 
     def sql(self, query: str, params: Any = None) -> "pd.DataFrame":
         return self._db.cursor().execute(query, params).df()

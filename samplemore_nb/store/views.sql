@@ -33,7 +33,9 @@ create view calls as
 select coalesce(m.model, c.model) as model, c.* exclude (model),
     dollars(prompt_tokens, completion_tokens, input_price, output_price) as dollars,
     m.model is not null and (label = 'probe' or prompt_key in (select prompt_key from task_kinds)) as is_current
-from stored_calls c left join (select distinct on (model_key) * from current_models) m using (model_key);
+from stored_calls c
+left join (select distinct on (model_key) model_key, model from current_models) m using (model_key)
+left join prices using (model_key);
 
 create view draws as
 with longest as (

@@ -4,6 +4,8 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Number
 from typing import Any
 
 from pydantic import ConfigDict, create_model
@@ -15,6 +17,7 @@ from samplemore_nb.strategies.ledger import Budgeted, CutOff
 from samplemore_nb.strategies.question import Question
 from samplemore_nb.strategies.stopping import RULES, Rule, make_rule
 from samplemore_nb.strategies.transcript import Reply
+from samplemore_nb.strategies.voting import Vote
 
 Function = Callable[..., Awaitable[Any]]
 StrategySpec = str | Mapping[str, Any] | Rule | Function
@@ -46,11 +49,11 @@ class Strategy:
         """As a preset would write them."""
         return dict(self.params["rule"]) if self.function is sampling.vote_until else dict(self.params)
 
-    @property
+    @cached_property
     def uses_tools(self) -> bool:
         return self.family == "custom" or self.name in ("react", "plan_then_act", "majority_of_n_agent", "reflexion")
 
-    @property
+    @cached_property
     def most_calls(self) -> int | None:
         """The most calls in one run, or None if only the budget (or, in a user's strategy, its code) ends it."""
         p = self.params
@@ -75,11 +78,10 @@ class Strategy:
             answer = model.transcript.last_answer()
         if model.failure:
             raise model.failure
-        if isinstance(answer, Reply):
-            answer = answer.answer
-        if not isinstance(answer, str | int | float | None):
+        answer = answer.answer if isinstance(answer, Reply) else answer.winner if isinstance(answer, Vote) else answer
+        if not isinstance(answer, str | Number | None):
             raise TypeError(f"a strategy returns an answer or None, not a {type(answer).__name__}")
-        answer = None if answer in (None, "") else str(answer)
+        answer = None if answer in (None, "") else model.answer_in(str(answer))
         if not model.transcript.rounds or answer != model.transcript.rounds[-1].answer:
             model.propose(answer, model.transcript.stop_reason)
         return answer

@@ -158,6 +158,14 @@ class Budgeted:
         self.transcript.steps[-1] = replace(step, reply=replace(step.reply, answer=answer))
         return answer
 
+    def answer_in(self, text: str) -> str | None:
+        """`text`, unless it is one of this run's replies: that stands for the answer that it states."""
+        replies = [step.reply for step in self.transcript.steps]
+        if any(reply.answer == text for reply in replies):
+            return text
+        whole = next((reply for reply in replies if reply.text.strip() == text.strip()), None)
+        return self._source.extract(whole.text, whole.cut) if whole else text
+
     def new_vote(self) -> Vote:
         self.last_vote = Vote(self._source.same)
         return self.last_vote

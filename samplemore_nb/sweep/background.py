@@ -27,6 +27,10 @@ class BackgroundSweep:
         except Exception as error:
             self.error = error
 
+    def __repr__(self) -> str:
+        state = "running" if self.running else "finished" if self.results else "stopped"
+        return f"<Sweep in the background: {f'failed. {self.error}' if self.error else state}>"
+
     @property
     def running(self) -> bool:
         return self._thread.is_alive()
@@ -44,5 +48,6 @@ class BackgroundSweep:
 
 
 def start(*args: Any, **arguments: Any) -> BackgroundSweep:
-    """Begin `sweep(...)` in the background. It stops when the program does."""
+    """Check the arguments, then begin `sweep(...)` in the background. It stops when the program does."""
+    sweep(*args, **{**arguments, "dry_run": True})
     return BackgroundSweep(*args, **arguments)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from samplemore_nb.store import Store, has_results
+from samplemore_nb.sweep.notes import notes_on
 from samplemore_nb.sweep.plan import Job, Plan, Setup
 from samplemore_nb.sweep.purse import Cost
 from samplemore_nb.sweep.topup import MAX_MARGIN
@@ -25,52 +25,40 @@ class Bill:
     worst_case_tokens: float
     worst_case_dollars: float | None
     notes: tuple[str, ...]
+    self_hosted: bool = False
 
     def __str__(self) -> str:
         lines = [f"{self.runs:,} runs, of which {self.runs_to_do:,} are still to do."]
         if self.worst_case_tokens == math.inf:
             lines.append("Nothing bounds the tokens: set `budgets` or `max_call_tokens` to get a worst case.")
         elif self.runs_to_do:
-            dollars = "unknown: set the model's input_price and output_price"
+            lines.append(f"They can be charged up to {self.charged_tokens:,.0f} tokens, each as if it ran alone.")
+            lines.append(f"At worst the model writes {self.worst_case_tokens:,.0f}, and often several times fewer.")
             if self.worst_case_dollars is not None:
-                dollars = f"about ${max(self.worst_case_dollars, 0.01) if self.worst_case_dollars else 0:,.2f}"
-            lines.append(f"They can be charged up to {self.charged_tokens:,.0f} completion tokens.")
-            lines.append(f"At worst the server generates {self.worst_case_tokens:,.0f}. The cost of that is {dollars}.")
+                lines.append(f"At worst that costs ${math.ceil(100 * self.worst_case_dollars) / 100:,.2f}.")
+            elif not self.self_hosted:
+                lines.append("The cost is unknown: set the model's input_price and output_price.")
         return "\n".join([*lines, *self.notes])
 
     __repr__ = __str__
 
 
 def make_bill(plan: Plan) -> Bill:
-    settings = plan.settings
-    store = Store([plan.folder]) if has_results(plan.folder) else None
-    earlier = {entry["model"]: entry for sweep in (store.sweeps if store else []) for entry in sweep["models"]}
-    finished = finished_runs(store) if store else set()
-    notes, to_do, charged, tokens, dollars = [], 0, 0.0, 0.0, 0.0
-    for model in plan.models:
-        last = earlier.get(model.display_name)
-        setup = plan.setup(model, model.revision or (last["revision"] if last else ""))
+    """No server is asked, so a model's weights are taken to be those of the folder's last sweep."""
+    store = plan.earlier_results()
+    sweeps, finished = (store.sweeps, finished_runs(store)) if store else ([], set())
+    revisions = {entry["model"]: entry["revision"] for sweep in sweeps for entry in sweep["models"]}
+    setups = [plan.setup(model, model.revision or revisions.get(model.display_name, "")) for model in plan.models]
+    to_do, charged, tokens, dollars = 0, 0.0, 0.0, 0.0
+    for setup in setups:
         for job in plan.jobs(setup, finished):
             to_do += len(job.runs)
-            job_charged, cost = _at_worst(job, setup, settings.tops_up)
+            job_charged, cost = _at_worst(job, setup, plan.settings.tops_up)
             charged, tokens, dollars = charged + job_charged, tokens + cost.tokens, dollars + cost.dollars
-        if last and last["setup_key"] != setup.key:
-            notes.append(
-                f"The settings, prompts or code behind {model.display_name} changed, so its earlier runs leave the "
-                "tables. Stored calls are reused wherever the request is the same."
-            )
-        if store and settings.shares_whole_draws and (cap := _earlier_cap(store, setup)) < (settings.cap or math.inf):
-            notes.append(f"Budgets above {cap:,.0f} draw afresh: that was the cap of the stored calls.")
-    if any(task.phase == "agent" for task in plan.tasks):
-        skipping = [strategy.label for strategy in plan.strategies.values() if not strategy.uses_tools]
-        notes += [f"{', '.join(skipping)} cannot call tools, and will skip the tool tasks."] if skipping else []
-    priced = all(model.priced for model in plan.models)
-    return Bill(plan.run_count, to_do, charged, tokens, dollars if priced and tokens < math.inf else None, tuple(notes))
-
-
-def _earlier_cap(store: Store, setup: Setup) -> float:
-    query = "select max(coalesce(cap::double, 'inf')) from calls where model_key = ? and label != 'probe'"
-    return float(store.rows(query, [setup.model_key])[0][0] or math.inf)
+    known = plan.priced and tokens < math.inf
+    self_hosted = all(model.provider in ("local", "ollama") for model in plan.models)
+    notes = tuple(notes_on(plan, setups, store))
+    return Bill(plan.run_count, to_do, charged, tokens, dollars if known else None, notes, self_hosted)
 
 
 def _at_worst(job: Job, setup: Setup, tops_up: bool) -> tuple[float, Cost]:

@@ -7,6 +7,7 @@ from typing import Any
 from samplemore_nb.models import Model, connect
 from samplemore_nb.store import Store
 from samplemore_nb.sweep.manifest import declare
+from samplemore_nb.sweep.notes import notes_on
 from samplemore_nb.sweep.plan import Job, Plan, Setup
 from samplemore_nb.sweep.progress import Counts, Reporter
 from samplemore_nb.sweep.purse import Cost, LimitReached
@@ -26,14 +27,17 @@ async def identify(plan: Plan) -> list[Setup]:
 
 class Conductor:
     def __init__(self, plan: Plan, setups: list[Setup], cluster: Any, echo: bool) -> None:
-        self.sweep_id = declare(plan, setups)
+        earlier = plan.earlier_results()
+        notes = list(notes_on(plan, setups, earlier))
+        self.sweep_id = declare(plan, setups, earlier)
         self._plan, self._setups, self._cluster = plan, setups, cluster
         self._store = Store([plan.folder], self.sweep_id)
         [(runs, charged)] = self._store.rows("select count(*), sum(completion_tokens) from runs where status = 'ok'")
         [(paid, dollars)] = self._store.rows("select sum(completion_tokens), sum(dollars) from calls")
         counts = Counts(runs=runs, charged_tokens=charged or 0, paid_tokens=paid or 0, dollars=dollars or 0)
-        priced = all(model.priced for model in plan.models)
-        self._reporter = Reporter(plan.folder, counts, plan.run_count, priced, plan.settings.max_cost, echo)
+        self._reporter = Reporter(plan, counts, echo)
+        for note in notes:
+            self._reporter.say(note)
 
     async def run(self) -> None:
         reporter = self._reporter

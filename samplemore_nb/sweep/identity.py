@@ -62,7 +62,7 @@ class Fingerprints:
                 return value.co_code.hex(), value.co_consts, value.co_names
             case types.FunctionType():
                 state = value.__defaults__, value.__kwdefaults__, value.__closure__
-                if _is_library(value.__module__):
+                if is_library(value.__module__):
                     return value.__qualname__, state
                 return value.__code__, [value.__globals__.get(name) for name in _globals(value.__code__)], state
             case types.CellType():
@@ -72,12 +72,12 @@ class Fingerprints:
             case functools.partial():
                 return value.func, value.args, value.keywords
             case types.ModuleType():
-                return [value.__name__ if _is_library(value.__name__) else _public(value)]
+                return [value.__name__ if is_library(value.__name__) else _public(value)]
             case type():
-                return [value.__qualname__] if _is_library(value.__module__) else (_public(value), value.__bases__)
+                return [value.__qualname__] if is_library(value.__module__) else (_public(value), value.__bases__)
             case _ if hasattr(value, "__wrapped__"):
                 return [value.__wrapped__]
-            case _ if dataclasses.is_dataclass(value) or not _is_library(type(value).__module__):
+            case _ if dataclasses.is_dataclass(value) or not is_library(type(value).__module__):
                 return type(value), getattr(value, "__dict__", None)
         try:
             return [hashlib.blake2b(pickle.dumps(value)).hexdigest()]
@@ -96,7 +96,7 @@ def _globals(code: types.CodeType) -> Iterator[str]:
             yield from _globals(constant)
 
 
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     if module == "__main__":
         return False
     file = getattr(sys.modules.get(module), "__file__", None) or ""

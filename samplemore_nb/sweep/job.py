@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import time
+import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from samplemore_nb.strategies.ledger import Budgeted, CutOff
 from samplemore_nb.strategies.question import Question
 from samplemore_nb.strategies.transcript import Call, Round, Step
 from samplemore_nb.strategies.voting import Vote
-from samplemore_nb.sweep.identity import digest
+from samplemore_nb.sweep.identity import digest, is_library
 from samplemore_nb.sweep.loop import all_or_none
 from samplemore_nb.sweep.plan import Job, KeyedTask, Run
 from samplemore_nb.sweep.purse import LimitReached
@@ -81,8 +82,7 @@ class TaskRunner:
         except ENDS_THE_SWEEP:
             raise
         except Exception as error:  # a failed call, a sandbox that would not start, a bug in a user's strategy
-            reason = str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
-            outcome = {"status": "error", "error": reason, "stop_reason": "error"}
+            outcome = {"status": "error", "error": _reason(error), "stop_reason": "error"}
         else:
             if self._setup.settings.shares_whole_draws and (drawn := model.draws_made):
                 self._depths[run.seed] = max(drawn, self._depths.get(run.seed, 0))
@@ -139,6 +139,19 @@ class TaskRunner:
             return model.transcript.steps
 
         return asyncio.create_task(draw())
+
+
+def _reason(error: Exception) -> str:
+    """It names the last line of the user's own code, and no file, since a report quotes it."""
+    if isinstance(error, CallFailed):
+        return str(error)
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [
+        f" (in {f.f_code.co_name}, line {line})"
+        for f, line in frames
+        if not is_library(f.f_globals.get("__name__", ""))
+    ]
+    return f"{type(error).__name__}: {error}{own[-1] if own else ''}"
 
 
 def _totals(steps: Sequence[Step]) -> dict[str, float]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from samplemore_nb.models import Model
-from samplemore_nb.store import Store, Writer, has_results, write_manifest
+from samplemore_nb.store import Store, Writer, write_manifest
 from samplemore_nb.sweep.identity import digest
 from samplemore_nb.sweep.plan import Plan, Setup
 from samplemore_nb.sweep.settings import Settings
@@ -18,13 +18,10 @@ from samplemore_nb.sweep.settings import Settings
 COMMAND_VARIABLE = "SAMPLEMORE_COMMAND"  # set by the command line, so that a report can quote it
 
 
-def declare(plan: Plan, setups: list[Setup]) -> str:
+def declare(plan: Plan, setups: list[Setup], earlier: Store | None) -> str:
     """Make this sweep's models, strategies and tasks the folder's current ones, and return the sweep's id."""
     settings = plan.settings
-    stored = (
-        Store([plan.folder]).rows("select task_id, task_key, origin from tasks") if has_results(plan.folder) else []
-    )
-    origins = _store_tasks(plan, {key for _, key, _ in stored})
+    _store_tasks(plan, earlier)
     content = {
         "models": [
             {
@@ -46,7 +43,7 @@ def declare(plan: Plan, setups: list[Setup]) -> str:
         **settings.model_dump(include={"seeds", "temperature", "allocation", "share", "max_call_tokens"}),
         "planned_runs": plan.run_count,
         "tasks": [{"task_id": task.id, "task_key": key} for task, key, *_ in plan.tasks],
-        "retired": sorted(id for id, _, origin in stored if origin in origins and id not in plan.source_ids),
+        "retired": retired_tasks(plan, earlier) if earlier else [],
     }
     manifest = {
         "id": digest(json.dumps(content, default=_name_of)),
@@ -60,19 +57,26 @@ def declare(plan: Plan, setups: list[Setup]) -> str:
     return str(manifest["id"])
 
 
-def _store_tasks(plan: Plan, stored_keys: set[str]) -> set[str]:
-    """A task's origin is its file or suite. It retires once it is gone from there, as an edited row without id is."""
+def retired_tasks(plan: Plan, earlier: Store) -> list[str]:
+    """A task retires once it is gone from its file or suite, as an edited row without an id is."""
+    origins = set(_origins(plan)) - {None}
+    stored = earlier.rows("select task_id, origin from tasks order by task_id")
+    return [task_id for task_id, origin in stored if origin in origins and task_id not in plan.source_ids]
+
+
+def _origins(plan: Plan) -> list[str | None]:
     source = _source_name(plan.settings.tasks)
-    origins = set()
+    return [source or ("unnamed" if task.id.startswith("auto-") else None) for task, *_ in plan.tasks]
+
+
+def _store_tasks(plan: Plan, earlier: Store | None) -> None:
+    stored = {key for (key,) in earlier.rows("select task_key from task_kinds")} if earlier else set()
     with Writer(plan.folder) as writer:
-        for task, key, prompt_key, phase in plan.tasks:
-            origin = source or ("unnamed" if task.id.startswith("auto-") else None)
-            origins.add(origin)
-            if key not in stored_keys:
+        for (task, key, prompt_key, phase), origin in zip(plan.tasks, _origins(plan), strict=True):
+            if key not in stored:
                 about = {"category": task.category, "phase": phase, "grader": _name_of(task.grader), "origin": origin}
                 keys = {"task_key": key, "prompt_key": prompt_key, "task_id": task.id}
                 writer.append("tasks", {**keys, **about, "prompt": task.prompt, "gold": task.answer})
-    return set(filter(None, origins))
 
 
 def _arguments(plan: Plan) -> dict[str, Any]:

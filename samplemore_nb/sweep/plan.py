@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from samplemore_nb.errors import InputError
 from samplemore_nb.models import Model
+from samplemore_nb.store import Store, has_results
 from samplemore_nb.strategies.catalogue import Strategy, make_strategies
 from samplemore_nb.strategies.prompts import with_replacements
 from samplemore_nb.sweep.identity import Fingerprints, digest, method_version
@@ -82,6 +83,13 @@ class Plan:
     def folder(self) -> Path:
         return self.settings.out.expanduser().resolve()
 
+    @property
+    def priced(self) -> bool:
+        return all(model.priced for model in self.models)
+
+    def earlier_results(self) -> Store | None:
+        return Store([self.folder]) if has_results(self.folder) else None
+
     @cached_property
     def budgets(self) -> list[int | None]:
         return list(dict.fromkeys(self.settings.budgets))
@@ -103,7 +111,7 @@ class Plan:
     def jobs(self, setup: Setup, finished: Collection[str]) -> list[Job]:
         cells = {
             phase: [
-                (digest(key, budget, seed), key, strategy, budget, seed)
+                Run(digest(key, budget, seed), key, strategy, budget, seed)
                 for seed in range(self.settings.seeds)
                 for key, strategy in self.strategies_for(phase).items()
                 for budget in self.budgets
@@ -113,8 +121,7 @@ class Plan:
         jobs = []
         for task in self.tasks:
             place = digest(setup.key, task.key)
-            runs = [Run(place + cell, *rest) for cell, *rest in cells[task.phase] if place + cell not in finished]  # type: ignore[arg-type]
-            if runs:
+            if runs := [Run(key, *cell[1:]) for cell in cells[task.phase] if (key := place + cell.key) not in finished]:
                 jobs.append(Job(task, runs))
         return jobs
 

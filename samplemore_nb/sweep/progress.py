@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from samplemore_nb.models import Model
+from samplemore_nb.sweep.plan import Plan
 from samplemore_nb.sweep.purse import Cost
 
 SILENT_FOR_SECONDS = 30  # a running sweep that has not written for this long was killed
@@ -28,7 +30,7 @@ class Counts:
     dollars: float = 0.0
     jobs: int = 0
     paid_in_open_jobs: Counter[str] = field(default_factory=Counter)
-    error_lines: list[str] = field(default_factory=list)
+    causes: Counter[str] = field(default_factory=Counter)  # of errors, in order of appearance
 
     def add(self, table: str, row: Mapping[str, Any], model: Model) -> None:
         if table == "calls":
@@ -41,8 +43,7 @@ class Counts:
                 self.charged_tokens += row["completion_tokens"]
             else:
                 self.errors += 1
-                if self.errors <= MAX_LOGGED_ERRORS:
-                    self.error_lines.append(f"Error in {row['strategy']} on {row['task_id']}: {row['error']}")
+                self.causes[f"Error in {row['strategy']}: {row['error']}"] += 1
 
     def finish_job(self, prompt_key: str) -> None:
         self.jobs += 1
@@ -67,10 +68,13 @@ class Progress:
     tokens_per_second: float
     eta_seconds: float | None  # of this stage
     updated_at: float
+    paid_before: int = 0  # the part of `paid_tokens` that the folder already held
 
     def __str__(self) -> str:
-        parts = [f"{self.stage}: {self.runs_done:,}/{self.runs_total:,} runs", f"{self.paid_tokens:,} tokens paid"]
-        parts += [f"${self.dollars:,.2f}"] if self.dollars is not None else []
+        paid = f"{self.paid_tokens - self.paid_before:,} tokens paid"
+        paid += f" ({self.paid_tokens:,} with earlier calls)" if self.paid_before else ""
+        parts = [f"{self.stage}: {self.runs_done:,}/{self.runs_total:,} runs", paid]
+        parts += [f"${self.dollars:,.2f} in all"] if self.dollars is not None else []
         parts += [f"{self.errors:,} errors"] if self.errors else []
         if self.state == "running":
             left = "estimating" if self.eta_seconds is None else duration(self.eta_seconds)
@@ -91,10 +95,10 @@ def read_progress(folder: Path | str) -> Progress | None:
 class Reporter:
     """`counts` starts from what the folder already holds."""
 
-    def __init__(self, folder: Path, counts: Counts, runs_total: int, priced: bool, max_cost: float | None, echo: bool):
+    def __init__(self, plan: Plan, counts: Counts, echo: bool) -> None:
         self.counts = counts
-        self._folder, self._echo = folder, echo
-        self._runs_total, self._priced, self._max_cost = runs_total, priced, max_cost
+        self._plan, self._folder, self._echo = plan, plan.folder, echo
+        self._already_paid, self._causes_said = counts.paid_tokens, 0
         self.begin("Starting", 0)
 
     def begin(self, stage: str, jobs: int) -> None:
@@ -114,18 +118,19 @@ class Reporter:
 
     def end(self, state: str, stage: str, detail: str = "") -> None:
         self._stage = stage
-        self.say(f"{self._write(state)}. {detail}".strip())
+        self.say(f"{self._write(state)}. {detail}".strip(), aloud=state != "failed")  # a failure is raised too
 
-    def say(self, line: str) -> None:
-        if self._echo:
+    def say(self, line: str, aloud: bool = True) -> None:
+        if self._echo and aloud:
             print(line, flush=True)
         with contextlib.suppress(OSError), (self._folder / "sweep.log").open("a", encoding="utf-8") as log:
             log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}\n")
 
     def _write(self, state: str) -> Progress:
         counts = self.counts
-        while counts.error_lines:
-            self.say(counts.error_lines.pop(0))
+        for cause in itertools.islice(counts.causes, self._causes_said, MAX_LOGGED_ERRORS):
+            self._causes_said += 1
+            self.say(cause)
         seconds, paid = time.monotonic() - self._began, counts.paid_tokens - self._paid_before
         done = self._fraction_done(paid)
         progress = Progress(
@@ -135,12 +140,13 @@ class Reporter:
             errors=counts.errors,
             charged_tokens=counts.charged_tokens,
             paid_tokens=counts.paid_tokens,
-            dollars=counts.dollars if self._priced else None,
+            dollars=counts.dollars if self._plan.priced else None,
             tokens_per_second=paid / max(seconds, 1e-3),
             eta_seconds=seconds * max(1 / done - 1, 0) if done and state == "running" else None,
             updated_at=time.time(),
-            runs_total=self._runs_total,
-            max_cost=self._max_cost,
+            runs_total=self._plan.run_count,
+            max_cost=self._plan.settings.max_cost,
+            paid_before=self._already_paid,
         )
         partial = self._folder / "progress.partial"
         with contextlib.suppress(OSError):  # a full disk is reported by the store
@@ -154,7 +160,7 @@ class Reporter:
         in_finished = paid - counts.paid_in_open_jobs.total()
         if counts.jobs and in_finished > 0:
             return paid / (in_finished / counts.jobs * self._jobs)
-        return (counts.runs - self._runs_before) / max(self._runs_total - self._runs_before, 1)
+        return (counts.runs - self._runs_before) / max(self._plan.run_count - self._runs_before, 1)
 
 
 def duration(seconds: float) -> str:

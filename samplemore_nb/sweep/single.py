@@ -1,10 +1,11 @@
 """One question, in a script or a notebook: `solve` it with one strategy, or `compare` several."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from samplemore_nb.checks import checked
+from samplemore_nb.checks import as_list, checked
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.models import Model, connect
@@ -80,6 +81,11 @@ def solve(
     **options: Any,
 ) -> Solution:
     """Answer one question. `on_round` is called after each round. The other options are those of `compare`."""
+    if unknown := options.keys() - inspect.signature(compare).parameters.keys():
+        name = min(unknown)
+        raise InputError(
+            f'solve has no option {name!r}. Give a strategy its parameters as {{"name": ..., "{name}": ...}}.'
+        )
     callback = (lambda _, round: on_round(round)) if on_round else None
     return compare(question, model, [strategy], on_round=callback, **options).solutions[0]
 
@@ -106,7 +112,7 @@ def compare(
     """
     shaping = {"allocation": allocation, "temperature": temperature, "max_call_tokens": max_call_tokens}
     settings = checked(RunSettings, {**shaping, "prompts": prompts, "budgets": [budget], "share": True}, "solve")
-    made = make_strategies(list(strategies))
+    made = make_strategies(as_list(strategies))
     check_strategies(made, settings)
     task = _task(question, gold, grader)
     graded = gold is not None or isinstance(question, Task)
@@ -119,17 +125,8 @@ def compare(
         answer = await strategy.run(runner.question, run)
         correct = await runner.is_correct(answer) if graded else None
         confidence, done = run.last_vote.confidence if run.last_vote else None, run.transcript
-        return Solution(
-            strategy.label,
-            answer,
-            correct,
-            confidence,
-            done.samples,
-            run.spent,
-            done.stop_reason,
-            done.rounds,
-            done.steps,
-        )
+        spent = done.samples, run.spent, done.stop_reason
+        return Solution(strategy.label, answer, correct, confidence, *spent, done.rounds, done.steps)
 
     async def solve_all() -> list[Solution]:
         concurrency = setup.model.default_concurrency

@@ -18,7 +18,7 @@ MAX_DEPTH = 1000
 def top_ups(plan: Plan, setup: Setup, sweep_id: str) -> Iterator[tuple[list[Job], Store]]:
     """Rounds of jobs; do each before taking the next. The depth follows from the runs, so a resume finds the same."""
     seeds, store = plan.settings.seeds, Store([plan.folder], sweep_id)
-    cost = "dollars" if setup.model.input_price and setup.model.output_price else "completion_tokens"
+    cost = "dollars" if setup.model.priced else "completion_tokens"
     for phase in sorted({task.phase for task in plan.tasks}):
         scope = f"model = {literal(setup.model.display_name)} and phase = {literal(phase)}"
         finished = {

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +67,7 @@ def _with_stored_calls(jobs: Sequence[Job], store: Store, setup: Setup) -> Itera
     """One ordered pass over the store, so that only the open tasks' calls are in memory."""
     order = [{"prompt_key": job.task.prompt_key, "place": place} for place, job in enumerate(jobs)]
     rows = store.stream(f"""
-        select place, request_key, call_id, cap, tool_calls,
-            text, thinking, finish, completion_tokens, prompt_tokens, usage_missing, seconds
+        select place, request_key, call_id, cap, {", ".join(field.name for field in fields(Completion))}
         from ({select_records(order, {"prompt_key": "VARCHAR", "place": "INTEGER"})})
         left join (from stored_calls where model_key = {literal(setup.model_key)}) using (prompt_key)
         order by place, finished_at, call_id""")
@@ -76,8 +75,10 @@ def _with_stored_calls(jobs: Sequence[Job], store: Store, setup: Setup) -> Itera
         yield jobs[place], [(key, _call(*columns)) for _, key, *columns in calls if key]
 
 
-def _call(id: str, cap: int | None, tool_calls: list[dict[str, str]], *completion: Any) -> Call:
-    return Call(id, cap, Completion(*completion, tool_calls=[ToolCall(**tool_call) for tool_call in tool_calls]))  # type: ignore[misc]
+def _call(id: str, cap: int | None, *completion: Any) -> Call:
+    *columns, tool_calls = completion
+    columns.append([ToolCall(**tool_call) for tool_call in tool_calls])
+    return Call(id, cap, Completion(*columns))
 
 
 def finished_runs(store: Store) -> set[str]:

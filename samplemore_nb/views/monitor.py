@@ -13,7 +13,7 @@ from samplemore_nb.errors import InputError
 from samplemore_nb.presets import load_preset, preset_names
 from samplemore_nb.results import PathName
 from samplemore_nb.store import Store, has_results
-from samplemore_nb.sweep import start, sweep
+from samplemore_nb.sweep import sweep
 from samplemore_nb.sweep.background import BackgroundSweep
 from samplemore_nb.sweep.progress import Progress, duration, read_progress
 from samplemore_nb.views.markup import LEADERBOARD, TEMPLATES
@@ -71,7 +71,7 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
         with self._lock:
             if self._arguments and self._folder and not self.start.disabled:
                 self.start.disabled, self.stop.disabled = True, False
-                _started[self._folder] = start(**self._arguments)
+                _started[self._folder] = BackgroundSweep(**self._arguments)
 
     def _stop(self, _: object) -> None:
         if self._folder in _started:

@@ -1,5 +1,6 @@
 """Nothing is spent on bad input, and no more than was allowed on good."""
 
+import numpy as np
 import pytest
 from engine_kit import REASONING, run, tasks, varied, words
 from scripted_server import ScriptedServer
@@ -81,3 +82,33 @@ def test_a_server_that_ignores_the_cap_is_found_by_one_tiny_call(tmp_path):
     with ScriptedServer(words(300), overshoot=999) as server, pytest.raises(sm.ServerUnusable, match="ignores the"):
         run(server, tmp_path, ["fixed_8"], tasks(5), budgets=[500], check_cap=True)
     assert [request.cap for request in server.requests] == [16]
+
+
+def test_max_cost_counts_calls_made_under_other_settings(tmp_path):
+    with ScriptedServer(words(50)) as server:
+        grid = {"task_list": tasks(30), "budgets": [100], "models": server.model(input_price=0, output_price=1000)}
+        for temperature in (0.2, 0.7):
+            run(server, tmp_path, ["cot"], **grid, temperature=temperature, max_cost=0.7)
+    assert 500 <= server.tokens <= 700 and sm.load(tmp_path).calls.dollars.sum() == pytest.approx(server.tokens / 1000)
+
+
+def test_a_sweep_says_what_it_replaces_and_what_it_paid_itself(tmp_path, capsys):
+    with ScriptedServer(words(10)) as server:
+        run(server, tmp_path, ["cot", "adaptive"], tasks(3))
+        run(server, tmp_path, ["cot", "adaptive"], tasks(3), progress=True)
+        assert capsys.readouterr().out == "Finished: 6/6 runs, 0 tokens paid (120 with earlier calls).\n"
+        edited = [*tasks(2), sm.Task("t002", "Question 2?", "5")]
+        run(server, tmp_path, [{"name": "adaptive", "step_size": 4}], edited, temperature=0, progress=True)
+    said = capsys.readouterr().out
+    assert "behind openai/scripted; adaptive; 1 of the tasks." in said and "At temperature 0" in said
+
+
+def test_numbers_may_come_from_numpy_and_lists_from_any_iterable(tmp_path):
+    with ScriptedServer() as server:
+        bill = run(server, tmp_path, {"cot"}, tasks(5), budgets=2 ** np.arange(6, 9), limit=np.int64(2), dry_run=True)
+    assert bill.runs == 6
+
+
+def test_start_refuses_bad_arguments_at_once(tmp_path):
+    with pytest.raises(sm.InputError, match="Did you mean 'cot'"):
+        sm.start("openai/x", "cott", tasks(1), out=tmp_path)

@@ -182,3 +182,24 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "sweeps" / "a.json").write_text('{"format": 99}', encoding="utf-8")
     with pytest.raises(sm.StoreError, match="newer samplemore"):
         sm.load(tmp_path)
+
+
+def test_a_bug_in_a_users_strategy_is_said_once_with_its_line(tmp_path, capsys):
+    async def buggy(question, model):
+        return (await model.sample()).anser
+
+    with ScriptedServer() as server:
+        errors = run(server, tmp_path, [buggy], tasks(5), progress=True).runs.error
+    assert errors.str.endswith(f"(in buggy, line {buggy.__code__.co_firstlineno + 1})").all()
+    assert capsys.readouterr().out.count("anser") == 1
+
+
+@pytest.mark.parametrize("form", ["reply", "text", "vote", "letter"])
+def test_a_users_strategy_is_graded_on_its_answer_whatever_the_form(tmp_path, form):
+    async def mine(question, model, *, form: str):
+        reply = await model.sample()
+        return {"reply": reply, "text": reply.text, "vote": await model.vote([reply.answer]), "letter": "(b)"}[form]
+
+    with ScriptedServer("A is out.\nAnswer: B") as server:
+        results = run(server, tmp_path, [{"name": mine, "form": form}], [sm.Task("t", "Which?", "B", "choice")])
+    assert results.runs.correct.tolist() == [True]

@@ -45,3 +45,10 @@ def test_model_text_stays_text_in_the_display():
         comparison = sm.compare("Well?", server.model(), ["cot"], grader="exact")
     html = comparison._repr_html_() + comparison["cot"]._repr_html_()
     assert "<img" not in html and "&lt;img" in html
+
+
+def test_one_strategy_needs_no_list_and_its_parameters_go_with_its_name():
+    with ScriptedServer() as server:
+        assert list(sm.compare("Well?", server.model(), "cot")) == ["cot"]
+        with pytest.raises(sm.InputError, match="Give a strategy its parameters"):
+            sm.solve("Well?", server.model(), "adaptive", max_samples=16)
