@@ -14,9 +14,10 @@ from samplemore_nb.analysis.wording import accuracy_text, cell_text, count, delt
 # The headline's challenger is fixed by this order, and its budget is the largest. Neither depends on who won.
 _CHALLENGERS = ("refine", "debate", "judge", "custom", "stop", "agent", "single", "vote")
 _ALWAYS_SAID = ("Errors", "Uneven runs")  # they bear on the ranking of all rows
+CLOSE = 0.05  # a row further below the top is no bargain, even if a small study cannot rule it out
 _TITLES = {
     "better": "{strategy} beats {baseline} at the {comparison}",
-    "worse": "{baseline} beats {strategy} at the {comparison}",
+    "worse": "{strategy} loses to {baseline} at the {comparison}",
     "equivalent": "{strategy} and {baseline} are equivalent at the {comparison}",
     "not resolved": "{strategy} against {baseline} at the {comparison} is not resolved",
     "no verdict": "No verdict on {strategy} against {baseline}",
@@ -42,7 +43,6 @@ def headline(scope: Scope) -> Headline:
     if row is not None:
         baseline = "voting" if row.baseline == CURVE else row.baseline
         title = _TITLES[row.verdict].format(strategy=row.strategy, baseline=baseline, comparison=row.comparison)
-        title = "V" + title[1:] if title.startswith("voting beats") else title
         evidence = _evidence(scope, row)
         board = scope.board
         rival = (board["strategy"] == row.baseline) & board["budget"].isin(board["budget"][[row.name]])
@@ -108,7 +108,7 @@ def _advice(scope: Scope) -> tuple[list[str], set[Any]]:
 
     cells = {top}
     if not gaps:
-        lines = [f"Measured: {describe(top)}."]
+        lines = [f"Measured: {describe(top)}."] if len(scope.board) == 1 else ["Too few runs have finished to rank."]
     elif not level:
         lines = [f"Best: {describe(top)}. It is ahead of every other row by more than chance explains."]
     else:
@@ -119,7 +119,7 @@ def _advice(scope: Scope) -> tuple[list[str], set[Any]]:
         ]
         saving = board["completion_tokens"] <= 0.9 * board["completion_tokens"][top]
         cheaper = board.index[saving & ~board.index.isin(hindrances(scope))] if len(level) < len(gaps) else []
-        if close := [(cell, gap) for cell in cheaper if (gap := gaps[cell]) and gap.high >= 0]:
+        if close := [(cell, gap) for cell in cheaper if (gap := gaps[cell]) and gap.high >= 0 and gap.delta >= -CLOSE]:
             cell, gap = close[0]
             lines.append(f"Cheapest within noise of it: {describe(cell)}; a gap of {delta_text(gap)}.")
             cells.add(cell)

@@ -1,5 +1,6 @@
 """What a run leaves behind: its calls as charged, and its answer after each round."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -46,6 +47,12 @@ class Round:
     votes: Mapping[str, int] = field(default_factory=dict)
     gates: Mapping[str, bool] = field(default_factory=dict)
     decision: str = ""
+
+    @property
+    def tally(self) -> list[tuple[str, int]]:
+        """The votes, largest first, then the samples that had no answer."""
+        silent = self.samples - sum(self.votes.values()) if self.votes else 0
+        return Counter(self.votes).most_common() + [("(no answer)", silent)] * (silent > 0)
 
 
 @dataclass

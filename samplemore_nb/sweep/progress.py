@@ -70,6 +70,18 @@ class Progress:
     updated_at: float
     paid_before: int = 0  # the part of `paid_tokens` that the folder already held
 
+    @property
+    def time_left(self) -> str:
+        if (seconds := self.eta_seconds) is None:
+            return "unknown"
+        return (
+            f"{seconds:.0f} s"
+            if seconds < 90
+            else f"{seconds / 60:.0f} min"
+            if seconds < 5400
+            else f"{seconds / 3600:.1f} h"
+        )
+
     def __str__(self) -> str:
         paid = f"{self.paid_tokens - self.paid_before:,} tokens paid"
         paid += f" ({self.paid_tokens:,} with earlier calls)" if self.paid_before else ""
@@ -77,8 +89,7 @@ class Progress:
         parts += [f"${self.dollars:,.2f} in all"] if self.dollars is not None else []
         parts += [f"{self.errors:,} errors"] if self.errors else []
         if self.state == "running":
-            left = "estimating" if self.eta_seconds is None else duration(self.eta_seconds)
-            parts += [f"{self.tokens_per_second:,.0f} tokens/s", f"ETA {left}"]
+            parts += [f"{self.tokens_per_second:,.0f} tokens/s", f"ETA {self.time_left}"]
         return ", ".join(parts)
 
 
@@ -161,9 +172,3 @@ class Reporter:
         if counts.jobs and in_finished > 0:
             return paid / (in_finished / counts.jobs * self._jobs)
         return (counts.runs - self._runs_before) / max(self._plan.run_count - self._runs_before, 1)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

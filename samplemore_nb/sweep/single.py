@@ -40,9 +40,9 @@ class Solution:
     steps: Sequence[Step] = field(repr=False)
 
     def _repr_html_(self) -> str:
-        from samplemore_nb.views.solutions import solution_html
+        from samplemore_nb.views.templating import render
 
-        return solution_html(self)
+        return render("solutions", "solution", self)
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class Comparison(Mapping[str, Solution]):
         return pd.DataFrame([{name: getattr(solution, name) for name in _SUMMARY} for solution in self.solutions])
 
     def _repr_html_(self) -> str:
-        from samplemore_nb.views.solutions import comparison_html
+        from samplemore_nb.views.templating import render
 
-        return comparison_html(self)
+        return render("solutions", "comparison", self)
 
 
 def solve(

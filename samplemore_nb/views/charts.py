@@ -22,6 +22,7 @@ from samplemore_nb.analysis.wording import accuracy_text, budget_label, budget_t
 from samplemore_nb.errors import InputError
 from samplemore_nb.views import theme
 from samplemore_nb.views.marks import AT, PERCENT, SPAN, TOOLTIP, Chart, colour, finish, interval_lines, interval_rows
+from samplemore_nb.views.palette import INK, MUTED
 
 MOST_TASKS = 120
 MOST_CATEGORIES = 12
@@ -134,7 +135,7 @@ def budget_curves(scope: Scope, cost: str = "completion_tokens") -> Chart | None
     y = alt.Y(title="accuracy", axis=PERCENT, scale=alt.Scale(zero=False))
     lines = interval_lines(scope, rows, x, y)
     rings = alt.Chart(rows.loc[frontier.index, ["x", "value"]]).encode(*AT)
-    lines += rings.mark_point(size=300, color=theme.INK, strokeWidth=1, opacity=0.7)
+    lines += rings.mark_point(size=300, color=INK, strokeWidth=1, opacity=0.7)
     key = "rings: frontier"
     if cost != "budget" and (voting := _voting_layer(scope, cost, rows["x"].max())):
         lines, key = lines + voting, f"dashed: voting curve; {key}"
@@ -150,9 +151,9 @@ def _voting_layer(scope: Scope, cost: str, dearest: float) -> Chart | None:
     detail = [f"vote of {row.samples}: {accuracy_text(row)}" for row in points.itertuples()]
     rows = points[["low", "high"]].assign(x=points[cost], value=points["accuracy"], strategy=CURVE, detail=detail)
     base = alt.Chart(rows).encode(*AT)
-    band = base.mark_area(color=theme.INK, opacity=0.06).encode(*SPAN)
-    line = base.mark_line(color=theme.INK, strokeDash=[5, 4], strokeWidth=1.5)
-    dots = base.mark_circle(color=theme.INK, size=18).encode(tooltip=TOOLTIP)
+    band = base.mark_area(color=INK, opacity=0.06).encode(*SPAN)
+    line = base.mark_line(color=INK, strokeDash=[5, 4], strokeWidth=1.5)
+    dots = base.mark_circle(color=INK, size=18).encode(tooltip=TOOLTIP)
     return band + line + dots
 
 
@@ -184,7 +185,7 @@ def confidence(scope: Scope, budget: int | None = None) -> Chart | None:
     whole = alt.Scale(domain=[0, 1])
     x, y = alt.X(title="winner's share of the vote", axis=PERCENT, scale=whole), alt.Y(title="accuracy", axis=PERCENT)
     diagonal = alt.Chart(pd.DataFrame({"x": [0, 1], "value": [0, 1]})).encode(*AT)
-    chart = interval_lines(scope, rows, x, y) + diagonal.mark_line(color=theme.MUTED, strokeDash=[2, 4], strokeWidth=1)
+    chart = interval_lines(scope, rows, x, y) + diagonal.mark_line(color=MUTED, strokeDash=[2, 4], strokeWidth=1)
     return finish(chart, scope, "Vote confidence against accuracy", at)
 
 
@@ -199,7 +200,7 @@ def stop_points(scope: Scope, budget: int | None = None) -> Chart | None:
     base = alt.Chart(rows, height=220).encode(x, alt.XOffset("strategy:N"), tooltip=TOOLTIP)
     y = alt.Y("share:Q", title="share of runs", axis=PERCENT)
     bars = base.mark_bar(opacity=0.85).encode(y=y, color=colour(scope, rows))
-    whiskers = base.mark_rule(color=theme.INK).encode(*SPAN)
+    whiskers = base.mark_rule(color=INK).encode(*SPAN)
     return finish(bars + whiskers, scope, "Where stopping rules stop", at)
 
 

@@ -18,6 +18,7 @@ from samplemore_nb.results import load
 from samplemore_nb.strategies.stopping import RULES, Adaptive, make_rule
 from samplemore_nb.views import theme
 from samplemore_nb.views.marks import SHAPES, Chart
+from samplemore_nb.views.palette import MUTED, strategy_colours
 
 TOLERANCES = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 
@@ -58,7 +59,7 @@ def tradeoff(table: pd.DataFrame, curve: pd.DataFrame) -> Chart:
     rules = alt.Chart(rows).encode(x, color=_colour(table), tooltip=["rule:N", *details])
     shapes = alt.Shape("rule:N", title=None).scale(domain=list(rows["rule"].unique()), range=list(SHAPES))
     layers = [
-        votes.mark_line(color=theme.MUTED, strokeWidth=1.5, point={"color": theme.MUTED, "size": 14}),
+        votes.mark_line(color=MUTED, strokeWidth=1.5, point={"color": MUTED, "size": 14}),
         rules.mark_rule(strokeWidth=1.5, opacity=0.6).encode(y="low:Q", y2="high:Q"),
         rules.mark_point(size=110, filled=True, opacity=1).encode(y, shapes),
     ]
@@ -194,7 +195,7 @@ def _look(description: str) -> dict[str, Any]:
 
 
 def _colour(table: pd.DataFrame) -> alt.Color:
-    colours, names = theme.strategy_colours(table["rule"]), list(table["rule"].unique())
+    colours, names = strategy_colours(table["rule"]), list(table["rule"].unique())
     return alt.Color("rule:N", title=None).scale(domain=names, range=[colours[name] for name in names])
 
 

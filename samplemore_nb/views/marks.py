@@ -11,7 +11,7 @@ import altair as alt
 import pandas as pd
 
 from samplemore_nb.analysis.scope import Scope
-from samplemore_nb.views import theme
+from samplemore_nb.views.palette import INK, MUTED, strategy_colours
 
 Chart = Any  # Altair types the sum of two charts as a union that its own methods refuse
 PERCENT = alt.Axis(format=".0%", tickCount=5)
@@ -25,7 +25,7 @@ SPAN = (alt.Y("low:Q"), alt.Y2("high:Q"))
 
 def colour(scope: Scope, rows: pd.DataFrame, legend: bool = True) -> alt.Color:
     """A strategy's colour is chosen among all those in the results, so that it is the same in every chart."""
-    colours, names = theme.strategy_colours(scope.all_strategies), sorted(set(rows["strategy"]))
+    colours, names = strategy_colours(scope.all_strategies), sorted(set(rows["strategy"]))
     scale = alt.Scale(domain=names, range=[colours[name] for name in names])
     return alt.Color("strategy:N", scale=scale, legend=alt.Legend(title=None) if legend else None)
 
@@ -49,8 +49,8 @@ def interval_rows(scope: Scope, table: pd.DataFrame, x: alt.X, rule_at: float | 
 
     base = alt.Chart(rows, height=ROW_HEIGHT * (bottom - top) * (1 if starts.any() else 1.3)).encode(y, tooltip=TOOLTIP)
     marks = base.encode(colour(scope, rows, legend=False), opacity)
-    words = base.mark_text(align="left", fontSize=12, color=theme.MUTED, limit=130)
-    headings = base.mark_text(align="left", fontSize=12, fontWeight=600, color=theme.INK, limit=300, dy=-ROW_HEIGHT)
+    words = base.mark_text(align="left", fontSize=12, color=MUTED, limit=130)
+    headings = base.mark_text(align="left", fontSize=12, fontWeight=600, color=INK, limit=300, dy=-ROW_HEIGHT)
     layers = [
         marks.mark_rule(strokeWidth=2).encode(_field(x, "low"), alt.X2("high:Q")),
         marks.mark_circle(size=85).encode(value),
@@ -61,7 +61,7 @@ def interval_rows(scope: Scope, table: pd.DataFrame, x: alt.X, rule_at: float | 
     ]
     if rule_at is not None:
         rule = alt.Chart(rows).transform_aggregate(rows="count()").transform_calculate(at=str(rule_at))
-        layers.insert(0, rule.mark_rule(color=theme.MUTED).encode(alt.X("at:Q")))
+        layers.insert(0, rule.mark_rule(color=MUTED).encode(alt.X("at:Q")))
     return alt.layer(*layers)
 
 

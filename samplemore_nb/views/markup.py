@@ -1,24 +1,16 @@
-"""Headlines and tables as HTML, for the report and for notebooks. Templates escape all text."""
+"""Headlines and tables as HTML, for the report and for notebooks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.scope import Scope
 from samplemore_nb.analysis.summary import NO_RUNS
 from samplemore_nb.analysis.wording import accuracy_text, budget_label, count, delta_text, points
-
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("samplemore_nb.views"),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    undefined=jinja2.StrictUndefined,
-)
+from samplemore_nb.views.templating import TEMPLATES
 
 
 @dataclass(frozen=True)
@@ -65,6 +57,8 @@ LEADERBOARD = [
     Column("seconds", "seconds", "{:,.1f}", "model time, mean per run"),
     Column("runs", "runs", "{:,}"),
 ]
+_ESSENTIAL = {"strategy", "budget", "accuracy", "completion_tokens", "samples", "error_rate", "dollars", "runs"}
+COMPACT = [column for column in LEADERBOARD if column.name in _ESSENTIAL]
 DELTAS = [
     _STRATEGY,
     _BUDGET,
@@ -91,11 +85,15 @@ def filled(columns: list[Column], table: pd.DataFrame) -> list[Column]:
     return [column for column in columns if table[column.name].notna().any() or column is _BUDGET]
 
 
+def page_html(name: str, **values: Any) -> str:
+    """A template that shows verdicts or leaderboards."""
+    return TEMPLATES.get_template(f"{name}.html").render(values)
+
+
 def overview_html(scopes: list[Scope]) -> str:
     """What a notebook shows for `results`: each scope's headline and a compact leaderboard."""
-    compact = {"strategy", "budget", "accuracy", "completion_tokens", "samples", "error_rate", "dollars", "runs"}
-    columns = [column for column in LEADERBOARD if column.name in compact]
-    return TEMPLATES.get_template("overview.html").render(scopes=scopes, columns=columns)
+    return page_html("overview", scopes=scopes)
 
 
 TEMPLATES.globals |= {"headline": headline, "filled": filled, "count": count, "points": points, "NO_RUNS": NO_RUNS}
+TEMPLATES.globals |= {"LEADERBOARD": LEADERBOARD, "COMPACT": COMPACT, "DELTAS": DELTAS}

@@ -2,35 +2,27 @@
 
 import threading
 import time
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
-from samplemore_nb.analysis.leaderboard import leaderboard
 from samplemore_nb.errors import InputError
 from samplemore_nb.presets import load_preset, preset_names
-from samplemore_nb.results import PathName
-from samplemore_nb.store import Store, has_results
+from samplemore_nb.results import PathName, load
+from samplemore_nb.store import has_results
 from samplemore_nb.sweep import sweep
 from samplemore_nb.sweep.background import BackgroundSweep
-from samplemore_nb.sweep.progress import Progress, duration, read_progress
-from samplemore_nb.views.markup import LEADERBOARD, TEMPLATES
-from samplemore_nb.views.panels import bar, dress, problem, row, span
+from samplemore_nb.sweep.progress import Progress, read_progress
+from samplemore_nb.views.markup import page_html
+from samplemore_nb.views.panels import dress, problem, remark, row
+from samplemore_nb.views.templating import render
 
 POLL_SECONDS = 0.5
 BOARD_PAUSE = 20  # times what the last leaderboard took, so that reading never starves the sweep
 LOG_LINES = 8
 _LOG_BYTES = 8192
 _OWN = "(your arguments)"
-_COLUMNS = {"strategy", "budget", "accuracy", "completion_tokens", "samples", "error_rate", "dollars", "runs"}
-_BOARD = TEMPLATES.from_string(
-    """{% from "parts.html" import table %}<style>{% include "parts.css" %}</style>
-{% for (model, phase), rows in board.groupby(["model", "phase"], sort=false) %}
-<h4>{{ model }}, {{ phase }} tasks</h4>{{ table(rows, columns) }}
-{% endfor %}"""
-)
 # By folder, so that running the cell again does not lose the means to stop a sweep.
 _started: dict[Path, BackgroundSweep] = {}
 
@@ -105,10 +97,12 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
             self._billed = None
         self.bill.layout.display = "none" if running else None
         if ours and changed == self._billed and not (progress and progress.state == "running"):
-            self.status.value = '<p role="status"><b>Starting…</b> The first use of a local model downloads it.</p>'
+            self.status.value = remark("Starting… The first use of a local model downloads it.")
         else:
             failure = problem(handle.error) if handle and handle.error and not running else ""
-            self.status.value = failure + _status_html(folder, progress, ours, bool(self._watch))
+            advice = "Run `samplemore run PRESET --set out=FOLDER` to see it here." if self._watch else "Press Start."
+            waiting = remark(f"No sweep has written to {folder} yet. {advice}")
+            self.status.value = failure + (render("monitor", "status", folder, progress, ours) if progress else waiting)
         self.tail.value = _log_html(folder / "sweep.log")
         if (folder, changed) != self._board_of and (not running or time.monotonic() > self._board_due):
             began = time.monotonic()
@@ -118,13 +112,13 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
     def _make_bill(self) -> None:
         """It may download tasks, so it runs on the polling thread."""
         preset, arguments, folder, progress = self.preset.value, None, None, None
-        self.bill.value = f"<p>{span('Working out the bill…', 'muted')}</p>"
+        self.bill.value = remark("Working out the bill…")
         try:
             given = {"out": "outputs/sweep", **self._overrides}
             given = given if preset == _OWN else load_preset(preset, self._overrides)
             folder = Path(given["out"]).expanduser().resolve()
             progress = read_progress(folder)
-            html = f'<p class="sm-log sm-verbatim">{escape(str(sweep(**given, dry_run=True)))}</p>'
+            html = render("monitor", "verbatim", sweep(**given, dry_run=True))
             arguments = given
         except Exception as error:
             html = problem(error)
@@ -148,48 +142,12 @@ def monitor(preset: PathName | None = None, *, watch: PathName | None = None, **
     return Monitor(str(preset), watch, arguments)
 
 
-def _status_html(folder: Path, progress: Progress | None, ours: bool, watching: bool) -> str:
-    if progress is None:
-        advice = (
-            "Run `samplemore run PRESET --set out=FOLDER`, and it will appear here." if watching else "Press Start."
-        )
-        return f"<p>{span(f'No sweep has written to {folder} yet. {advice}', 'muted')}</p>"
-    running = progress.state == "running"
-    title = f"Running{'' if ours else ' in another process'}: {progress.stage}" if running else progress.stage
-    saved = progress.charged_tokens - progress.paid_tokens
-    dollars = "unknown" if progress.dollars is None else f"${progress.dollars:,.{2 if progress.dollars >= 1 else 4}f}"
-    cap = f"of a ${progress.max_cost:,g} cap" if progress.max_cost else "no cap"
-    eta = "–" if not running else "…" if progress.eta_seconds is None else duration(progress.eta_seconds)
-    figures = [
-        ("Runs", f"{progress.runs_done:,}", f"of {progress.runs_total:,}"),
-        ("Time left", eta, "in this stage"),
-        ("Tokens a second", f"{progress.tokens_per_second:,.0f}" if running else "–", "mean of this stage"),
-        ("Tokens paid", f"{progress.paid_tokens:,}", f"{progress.charged_tokens:,} charged to runs"),
-        (
-            "Tokens saved",
-            f"{max(saved, 0):,}",
-            "by sharing draws" if saved >= 0 else f"{-saved:,} more paid than charged",
-        ),
-        ("Dollars", dollars, "the model has no prices" if progress.dollars is None else cap),
-        ("Errors", f"{progress.errors:,}", "retried on resume"),
-    ]
-    cards = "".join(
-        f'<div class="sm-card">{span(name, "muted")}{span(figure, "figure")}{span(detail, "muted")}</div>'
-        for name, figure, detail in figures
-    )
-    return (
-        f'<p><b class="sm-stage">{escape(title)}</b> &nbsp;{span(folder, "muted")}</p>'
-        f'{bar(progress.runs_done / max(progress.runs_total, 1))}<div class="sm-cards">{cards}</div>'
-    )
-
-
 def _board_html(folder: Path, progress: Progress | None) -> str:
-    if not has_results(folder) or (board := leaderboard(Store([folder]))).empty:
+    if not has_results(folder) or not (scopes := load(folder).scopes()):
         return ""
-    caution = "Provisional: short runs finish first, and rows cover different tasks."
     unfinished = progress is not None and progress.runs_done < progress.runs_total
-    table = _BOARD.render(board=board, columns=[column for column in LEADERBOARD if column.name in _COLUMNS])
-    return table + (f"<p>{span(caution, 'muted')}</p>" if unfinished else "")
+    caution = remark("Provisional: short runs finish first, and rows cover different tasks.")
+    return page_html("boards", scopes=scopes) + caution * unfinished
 
 
 def _log_html(path: Path) -> str:
@@ -198,4 +156,4 @@ def _log_html(path: Path) -> str:
     with path.open("rb") as log:
         log.seek(max(0, path.stat().st_size - _LOG_BYTES))
         lines = log.read().decode("utf-8", "replace").splitlines()[-LOG_LINES:]
-    return f'<h4>Log</h4><div class="sm-log sm-verbatim">{escape(chr(10).join(lines))}</div>'
+    return "<h4>Log</h4>" + render("monitor", "verbatim", "\n".join(lines))

@@ -1,8 +1,7 @@
 """Ask one question, and watch strategies draw, vote and stop round by round."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from html import escape
+from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -13,10 +12,10 @@ from samplemore_nb.strategies.stopping import RULES
 from samplemore_nb.strategies.transcript import Round
 from samplemore_nb.sweep.entry import ModelSpec
 from samplemore_nb.sweep.loop import Stopped
-from samplemore_nb.sweep.single import Solution, compare
-from samplemore_nb.views.panels import bar, dress, problem, row, span, strategy_name
-from samplemore_nb.views.solutions import comparison_html
-from samplemore_nb.views.theme import strategy_colours
+from samplemore_nb.sweep.single import compare
+from samplemore_nb.views.palette import strategy_colours
+from samplemore_nb.views.panels import dress, problem, remark, row
+from samplemore_nb.views.templating import render
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 FOUR = ("fixed_1", "fixed_4", "fixed_8", "adaptive")
@@ -26,7 +25,6 @@ SAMPLES = {
     "Bus stops": ("A bus carries 31 people. At one stop 9 get off and 14 get on. How many are on it now?", "36"),
     "Fence posts (tricky)": ("A straight 40 m fence has a post every 5 m, with one at each end. How many posts?", "9"),
 }
-_MAX_ANSWER_CHARS = 40
 
 
 class Playground(widgets.VBox):  # type: ignore[misc]
@@ -50,7 +48,7 @@ class Playground(widgets.VBox):  # type: ignore[misc]
         self.solve = widgets.Button(description="Solve", icon="play", button_style="primary")
         self.compare = widgets.Button(description=f"Compare {len(labels)}", icon="columns", tooltip=", ".join(labels))
         self.stop = widgets.Button(description="Stop", icon="stop", disabled=True)
-        self.status = widgets.HTML(_status("No call is made until you press Solve or Compare."))
+        self.status = widgets.HTML(remark("No call is made until you press Solve or Compare."))
         self.rounds = widgets.HTML()
 
         self._take_sample(None)
@@ -80,7 +78,7 @@ class Playground(widgets.VBox):  # type: ignore[misc]
             return
         self._set_busy(True)
         self._stopping.clear()
-        self.status.value, self.rounds.value = _status("Drawing… The first use of a local model downloads it."), ""
+        self.status.value, self.rounds.value = remark("Drawing… The first use of a local model downloads it."), ""
         # A key or an address that came with the model must not go to one whose name was typed over it.
         name = self.model.value.strip()
         arguments = self._options | {
@@ -94,19 +92,21 @@ class Playground(widgets.VBox):  # type: ignore[misc]
 
     def _run(self, strategies: list[StrategySpec], arguments: dict[str, Any]) -> None:
         rounds: dict[str, list[Round]] = {strategy.label: [] for strategy in make_strategies(strategies)}
+        colours = strategy_colours(rounds)
 
         def should_stop() -> bool:
             return self._stopping.is_set() or not threading.main_thread().is_alive()
 
         def show(label: str, round: Round) -> None:
             rounds[label].append(round)
-            self.rounds.value = _strategies_html(rounds, {})
+            self.rounds.value = render("solutions", "columns", rounds, {}, colours)
 
         try:
             comparison = compare(**arguments, strategies=strategies, on_round=show, should_stop=should_stop)
-            self.status.value, self.rounds.value = comparison_html(comparison), _strategies_html(rounds, comparison)
+            self.status.value = render("solutions", "comparison", comparison)
+            self.rounds.value = render("solutions", "columns", rounds, comparison, colours)
         except Stopped:
-            self.status.value = _status("Stopped.")
+            self.status.value = remark("Stopped.")
         except Exception as error:
             self.status.value = problem(error)
         finally:
@@ -118,50 +118,3 @@ def playground(
 ) -> Playground:
     """A form for `solve` and `compare`. `strategies` are what Compare runs; `options`, such as `budget`, go to both."""
     return Playground(model, strategies, options)
-
-
-def _status(text: str) -> str:
-    return f'<p role="status">{span(text, "muted")}</p>'
-
-
-def _strategies_html(rounds: Mapping[str, Sequence[Round]], solutions: Mapping[str, Solution]) -> str:
-    """A column for each strategy; the rounds of a lone one run across the page."""
-    colours = strategy_colours(rounds)
-    columns = "".join(
-        f'<section class="sm-column"><h4>{strategy_name(label, colours[label])}</h4><div class="sm-cards sm-rounds">'
-        + "".join(_round_html(number, round) for number, round in enumerate(done, 1))
-        + f"</div>{_replies_html(solutions[label]) if label in solutions else ''}</section>"
-        for label, done in rounds.items()
-    )
-    return f'<div class="sm-cards sm-columns">{columns}</div>'
-
-
-def _round_html(number: int, round: Round) -> str:
-    tally = sorted(round.votes.items(), key=lambda vote: -vote[1])
-    if tally and (silent := round.samples - sum(round.votes.values())) > 0:
-        tally.append(("(no answer)", silent))
-    ballots = sum(count for _, count in tally)
-    votes = "".join(f"{span(_short(answer))}{bar(count / ballots)}{span(f'×{count}')}" for answer, count in tally)
-    gates = "".join(
-        span(f"{'✓' if passed else '✗'} {name}", "chip", "right" if passed else "wrong")
-        for name, passed in round.gates.items()
-    )
-    spent = f"Round {number} · {round.samples} sample{'' if round.samples == 1 else 's'} · {round.spent:,} tokens"
-    return (
-        f'<div class="sm-card">{span(spent, "muted")}{span(_short(round.answer or "no answer"), "figure")}'
-        f'<div class="sm-votes">{votes}</div><div class="sm-gates">{gates}</div>{span(round.decision, "mark")}</div>'
-    )
-
-
-def _replies_html(solution: Solution) -> str:
-    replies = "".join(
-        f'<div class="sm-step{" sm-cut" if step.reply.cut else ""}"><b>{escape(step.label)}</b> '
-        + span(f"{step.reply.tokens:,} tokens{', cut off' if step.reply.cut else ''}", "muted")
-        + f'<div class="sm-verbatim">{escape(step.call.completion.text)}</div></div>'
-        for step in solution.steps
-    )
-    return f"<details><summary>Replies</summary>{replies}</details>"
-
-
-def _short(answer: str) -> str:
-    return answer if len(answer) <= _MAX_ANSWER_CHARS else answer[:_MAX_ANSWER_CHARS] + "…"

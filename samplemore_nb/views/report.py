@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import pprint
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -22,7 +23,8 @@ from samplemore_nb.analysis.wording import budget_label
 from samplemore_nb.store import Store
 from samplemore_nb.views import charts, theme
 from samplemore_nb.views.explorer import static_explorer
-from samplemore_nb.views.markup import DELTAS, LEADERBOARD, TEMPLATES
+from samplemore_nb.views.markup import page_html
+from samplemore_nb.views.palette import strategy_colours
 
 TRANSCRIPT_BYTES = 4_000_000
 _GRID = ("models", "strategies", "tasks", "budgets", "seeds")
@@ -40,31 +42,28 @@ class Figure:
 
 def report_html(store: Store, scopes: list[Scope]) -> str:
     theme.enable()
-    bill = spending(store)
-    bill = bill[bill["model"].isin([scope.model for scope in scopes])]
-    sections = [_section(scope) for scope in scopes]
-    return TEMPLATES.get_template("report.html").render(
+    with ThreadPoolExecutor(1) as other_core:
+        vega = other_core.submit(_vega_bundle)
+        sections = [_section(scope) for scope in scopes]
+    return page_html(
+        "report",
         sections=sections,
         models=list(dict.fromkeys(scope.model for scope in scopes)),
         phases=list(dict.fromkeys(scope.phase for scope in scopes)),
         runs=sum(int(scope.board["runs"].sum()) for scope in scopes),
-        colours=theme.strategy_colours(scopes[0].all_strategies if scopes else ()),
-        spending=spending_text(bill),
+        colours=strategy_colours(scopes[0].all_strategies if scopes else ()),
+        spending=spending_text(spending(store)),
         sweeps=[_describe(sweep) for sweep in store.sweeps],
         explorer=static_explorer(store, max_bytes=TRANSCRIPT_BYTES) if scopes else "",
-        vega=_vega_bundle(),
+        vega=vega.result(),
         written=_date(datetime.now(UTC).timestamp()),
-        LEADERBOARD=LEADERBOARD,
-        DELTAS=DELTAS,
     )
 
 
 def _section(scope: Scope) -> dict[str, Any]:
     table = deltas([scope])
-    against = [
-        f"voting, same {COSTS[row.cost]}" if row.baseline == CURVE else f"{row.baseline}, same cap"  # type: ignore[index]
-        for row in table.itertuples()
-    ]
+    sides = zip(table["baseline"], table["cost"], strict=True)
+    against = [f"voting, same {COSTS[cost]}" if name == CURVE else f"{name}, same cap" for name, cost in sides]
     with alt.utils.schemapi.debug_mode(False):  # checking each part against the schema would take most of the time
         figures = _figures(scope)
     return {

@@ -16,10 +16,10 @@ def lead(results):
 
 def test_the_headline_is_critique_against_voting_at_the_same_spend(tmp_path):
     results = stored(tmp_path, cell("self_refine", HALF), cell("majority_vote", MOST), draws=CURVE)
-    assert lead(results).title == "Voting beats self_refine at the same spend"
+    assert lead(results).title == "self_refine loses to voting at the same spend"
     assert (lead(results).row.delta, lead(results).row.vote_size) == (-0.375, 3)
     assert lead(results).advice[0].startswith("Best: majority_vote at budget 1,000, 87.5%")
-    assert "Voting beats self_refine at the same spend: -37.5 points [" in results.summary()
+    assert "self_refine loses to voting at the same spend: -37.5 points [" in results.summary()
     assert results.summary().isascii()
     assert results.audit().empty
 
@@ -44,7 +44,7 @@ def test_the_luckiest_of_many_equal_strategies_is_not_called_better(tmp_path):
 
 def test_a_curve_that_is_too_short_gives_way_to_the_same_cap(tmp_path):
     results = stored(tmp_path, cell("self_refine", HALF, completion_tokens=700), cell("fixed_3", MOST), draws=CURVE)
-    assert lead(results).title == "fixed_3 beats self_refine at the same cap"
+    assert lead(results).title == "self_refine loses to fixed_3 at the same cap"
     assert "it costs 7.0 samples and the curve ends at 6" in lead(results).evidence[-1]
 
 

@@ -1,7 +1,9 @@
 """What the explorer's kernel side answers, checked against pandas and against sweeps whose outcome is known."""
 
+import base64
 import json
 import re
+import zlib
 
 import pytest
 from engine_kit import run, tasks, words
@@ -12,7 +14,7 @@ from scripted_study import build_study
 
 import samplemore_nb as sm
 from samplemore_nb.views.explorer import explorer, static_explorer, transcript_text
-from samplemore_nb.views.explorer.offline import Pool
+from samplemore_nb.views.explorer.offline import Archive
 from samplemore_nb.views.explorer.queries import PAGE
 
 
@@ -34,15 +36,13 @@ def only_transcript(results, **filters):
     return view.answer("transcripts", [row["run_key"]])[0]
 
 
-def resolved(value, pool):
-    if isinstance(value, dict):
-        return resolved(pool[value["$"]], pool) if "$" in value else {k: resolved(v, pool) for k, v in value.items()}
-    return [resolved(item, pool) for item in value] if isinstance(value, list) else value
-
-
-def held(fragment, kind):
-    pool = json.loads(re.search(r'"application/json">(.*?)</script>', fragment)[1])["pool"]
-    return [row for entry in pool if isinstance(entry, dict) and kind in entry for row in resolved(entry[kind], pool)]
+def held(html, kind):
+    packed = base64.b64decode(re.search(r'"text/plain">(.*?)</script>', html)[1])
+    parts = [json.loads(line) for line in zlib.decompress(packed).splitlines()]
+    for part in parts:
+        for step in (step for row in part.get("runs", []) for step in row["steps"]):
+            step["call"] = part["calls"][step["call"]]
+    return [row for part in parts for row in part.get(kind, [])]
 
 
 @pytest.mark.parametrize(
@@ -144,18 +144,16 @@ def test_reload_sees_later_runs_and_an_empty_folder_says_what_to_run(tmp_path):
     assert (view.answer("choices")["runs"], view.answer("reload")["runs"]) == (1, 3)
 
 
-def test_a_fragment_with_room_holds_every_transcript_and_each_reply_once(study):
+def test_a_fragment_with_room_holds_every_transcript(study):
     fragment = static_explorer(study.store)
     keys = list(study.runs.run_key)
     assert f"holds all {len(keys)} transcripts" in fragment
     assert sorted(held(fragment, "runs"), key=lambda run: keys.index(run["run_key"])) == explorer(study).answer(
         "transcripts", keys
     )
-    draft = study.calls.query("label == 'sample' and position == 0").text.iloc[0]
-    assert fragment.count(json.dumps(draft)) == 1
 
 
-@pytest.mark.parametrize("max_bytes", [60_000, 100_000])
+@pytest.mark.parametrize("max_bytes", [50_000, 60_000])
 def test_a_small_fragment_keeps_whole_disagreements_and_true_pass_rates(study, max_bytes):
     fragment = static_explorer(study.store, max_bytes)
     kept = study.runs[study.runs.run_key.isin([run["run_key"] for run in held(fragment, "runs")])]
@@ -177,10 +175,20 @@ TEXTS = st.text('<é😀/"\\a', max_size=50)
 
 
 @given(st.lists(st.lists(TEXTS | st.lists(TEXTS), max_size=4), max_size=6), st.integers(0, 1500))
-def test_a_pool_stays_in_its_limit_and_gives_back_what_it_took(values, limit):
-    pool = Pool()
-    taken = [[number, *value] for number, value in enumerate(values) if pool.add({"runs": [number, *value]}, limit)]
-    written = ",".join(pool.entries)
-    entries = json.loads(f"[{written}]")
-    assert len(written.encode()) <= limit and "<" not in written
-    assert [resolved(entry, entries)["runs"] for entry in entries if isinstance(entry, dict)] == taken
+def test_an_archive_stays_in_its_limit_and_gives_back_what_it_took(values, limit):
+    archive = Archive()
+    taken = [value for value in values if archive.add({"runs": value}, limit)]
+    packed = archive.close()
+    assert len(packed) <= limit + 8  # the stream's header and checksum
+    assert [json.loads(line)["runs"] for line in zlib.decompress(packed).splitlines()] == taken
+
+
+def test_a_report_on_one_model_or_phase_holds_no_others_transcripts(study, tmp_path):
+    with ScriptedServer() as server:
+        run(server, tmp_path, ["cot"], [sm.Task("private", "Hush?", "4")], models=server.model(label="unreleased"))
+    both = sm.load(study.store.folders[0], tmp_path)
+    html = both.report(tmp_path / "a.html", model="openai/scripted", phase="agent").read_text(encoding="utf-8")
+    agents = study.runs.query("phase == 'agent'")
+    assert {run["run_key"] for run in held(html, "runs")} == set(agents.run_key)
+    assert {task["task_id"] for task in held(html, "tasks")} == set(agents.task_id)
+    assert "unreleased" not in html

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from scripted_study import build_study
 from stored_study import ERROR, cell, pool, stored
 
-from samplemore_nb.views import charts, theme
+from samplemore_nb.views import charts, palette
 
 MARKUP = '</script><img src="data:," onerror="window.ran=1"><!--'
 
@@ -126,7 +126,7 @@ def test_thin_results_still_make_a_report(page, tmp_path, cells, says):
 def test_a_strategy_has_one_colour_in_every_chart(tmp_path):
     results = stored(tmp_path, cell("mine", [1, 0]), cell("cot", [1, 1]), cell("fixed_3", [1, 0], budget=500))
     [scope] = results.scopes()
-    colours = theme.strategy_colours(["mine", "cot", "fixed_3"])
+    colours = palette.strategy_colours(["mine", "cot", "fixed_3"])
     assert len(set(colours.values())) == 3
     for chart in (charts.accuracy(scope), charts.budget_curves(scope)):
         scale = chart.to_dict()["layer"][0]["encoding"]["color"]["scale"]

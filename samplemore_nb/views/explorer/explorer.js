@@ -318,7 +318,7 @@ function tasksTab(app, filters) {
 const TABS = { runs: ["Runs", runsTab], pairs: ["A/B compare", pairsTab], tasks: ["Tasks", tasksTab] };
 
 function mount(holder, ask, { live }) {
-  const root = h("div.explorer", { "data-lm-suppress-shortcuts": true }, h("p.empty", null, "Waiting for the kernel…"));
+  const root = h("div.explorer", { "data-lm-suppress-shortcuts": true }, h("p.empty", null, live ? "Waiting for the kernel…" : "Opening…"));
   root.classList.add("sm", "tex2jax_ignore", "mathjax_ignore");
   holder.append(root);
   const show = latest(root);

@@ -1,19 +1,17 @@
 
 // Appended to explorer.js in a report: answers the questions of queries.py from the data in the page.
 
-function unpack(pool) {
-  const resolve = (value) => {
-    if (value === null || typeof value !== "object") return value;
-    if ("$" in value) return pool[value.$];
-    for (const name of Object.keys(value)) value[name] = resolve(value[name]);
-    return value;
-  };
-  pool.forEach(resolve); // an entry refers only to earlier ones
-  return { runs: pool.flatMap((entry) => entry.runs ?? []), tasks: pool.flatMap((entry) => entry.tasks ?? []) };
+async function unpack(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+  const [{ choices }, ...parts] = text.trim().split("\n").map((line) => JSON.parse(line));
+  for (const { runs = [], calls } of parts) {
+    for (const step of runs.flatMap((run) => run.steps)) step.call = calls[step.call] ?? null;
+  }
+  return { choices, runs: parts.flatMap((part) => part.runs ?? []), tasks: parts.flatMap((part) => part.tasks ?? []) };
 }
 
-function answersFrom({ choices, pool }) {
-  const { runs, tasks } = unpack(pool);
+function answersFrom({ choices, runs, tasks }) {
   const order = ["task_id", "model", "budget", "seed", "strategy"];
   runs.sort((a, b) => order.reduce((sign, name) => sign || (a[name] > b[name]) - (a[name] < b[name]), 0));
   const page = (rows, offset) => ({ total: rows.length, rows: rows.slice(offset, offset + choices.page) });
@@ -49,6 +47,6 @@ function answersFrom({ choices, pool }) {
 }
 
 for (const holder of document.querySelectorAll(".sm-offline:not(:has(.sm))")) {
-  const answers = answersFrom(JSON.parse(holder.querySelector("script").textContent));
-  mount(holder, async (question, ...args) => answers[question](...args), { live: false });
+  const answers = unpack(holder.querySelector("script").textContent).then(answersFrom);
+  mount(holder, async (question, ...args) => (await answers)[question](...args), { live: false });
 }

@@ -1,22 +1,21 @@
 """The explorer as an HTML fragment that needs no kernel and no network, with as many transcripts as fit."""
 
+import base64
 import json
+import zlib
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from samplemore_nb.errors import InputError
 from samplemore_nb.store import Store
 from samplemore_nb.views.explorer.queries import RUN_ORDER, RUNS, TASK_ORDER, TASKS, Row, choices, records
 from samplemore_nb.views.explorer.transcripts import read_transcripts
 from samplemore_nb.views.explorer.widget import MODULE
-from samplemore_nb.views.panels import STYLE
+from samplemore_nb.views.templating import STYLE
 
 TASK_SHARE = 0.15  # of the room, at most, goes to the task browser
-_SHARED_FROM_BYTES = 40
 _NOTE_BYTES = 600
 _LEAST_ROW_BYTES = 150
-_MAX_MISFITS = 20  # groups too large for what is left, after which the file counts as full
 
 # Runs are held in whole groups, so that each has its A/B partners. Groups where strategies disagree come first; models,
 # phases and budgets take turns, and so do tasks. `least_bytes` errs low: it only bounds how much is read.
@@ -48,31 +47,36 @@ def static_explorer(store: Store, max_bytes: int = 3_000_000) -> str:
         return "<p>These results hold no finished run yet, so there are no transcripts.</p>"
     script = MODULE + Path(__file__).with_name("offline.js").read_text(encoding="utf-8")
 
-    def fragment(note: str, pool: str) -> str:
+    def fragment(note: str, packed: bytes) -> str:
         return (
             f'<style>{STYLE}</style><div class="sm-offline"><p class="sm-held">{note}</p>'
             "<noscript>Reading them needs JavaScript.</noscript>"
-            f'<script type="application/json">{{"choices":{_json(offered)},"pool":[{pool}]}}</script></div>'
+            f'<script type="text/plain">{base64.b64encode(packed).decode()}</script></div>'
             f'<script type="module">{script}</script>'
         )
 
-    empty = len(fragment("", "").encode()) + _NOTE_BYTES
-    if max_bytes < empty:
+    empty = len(fragment("", b"").encode()) + _NOTE_BYTES
+    room, archive = (max_bytes - empty) * 3 // 4, Archive()  # base64 makes four bytes of three
+    if not archive.add({"choices": offered}, room):
         raise InputError(f"max_bytes={max_bytes:,} is too small: the explorer takes {empty:,} with no transcript.")
-    room, pool = max_bytes - empty, Pool()
     task_room = int(room * TASK_SHARE)
     for task in records(store, _TASK_ROWS, {"most": task_room // _LEAST_ROW_BYTES}):
-        pool.add({"tasks": [task]}, task_room)
-    ranked = store.rows(_GROUPS, {"room": room - pool.bytes})
+        archive.add({"tasks": [task]}, task_room)
+    ranked = store.rows(_GROUPS, {"room": room})
     runs = {run["run_key"]: run for run in read_transcripts(store, [key for _, key in ranked])}
-    held = misfits = 0
+    held = 0
     for _, rows in groupby(ranked, lambda row: row[0]):
         group = [runs[key] for _, key in rows]
-        if pool.add({"runs": group}, room):
-            held += len(group)
-        elif (misfits := misfits + 1) == _MAX_MISFITS:
-            break
-    return fragment(_note(held, offered["runs"]), ",".join(pool.entries))
+        held += len(group) * archive.add(_with_calls_apart(group), room)
+    return fragment(_note(held, offered["runs"]), archive.close())
+
+
+def _with_calls_apart(runs: list[Row]) -> Row:
+    """Runs share calls, so each is written once, and a step holds its id."""
+    calls = {}
+    for step in (step for run in runs for step in run["steps"] if step["call"]):
+        calls[step["call"]["call_id"]], step["call"] = step["call"], step["call"]["call_id"]
+    return {"runs": runs, "calls": calls}
 
 
 def _note(held: int, total: int) -> str:
@@ -85,43 +89,20 @@ def _note(held: int, total: int) -> str:
     )
 
 
-class Pool:
-    """JSON in which any long value (a call, a prompt, a reply quoted later) is written once, then as {"$": index}."""
+class Archive:
+    """Lines of JSON, deflated."""
 
     def __init__(self) -> None:
-        self.entries: dict[str, int] = {}
-        self.bytes = 0
+        self._stream, self._packed = zlib.compressobj(), bytearray()
 
     def add(self, value: Row, limit: int) -> bool:
-        """Add all of `value`, or nothing if the pool would pass `limit` bytes."""
-        count, size = len(self.entries), self.bytes
-        self._entry(self._written(value))
-        if self.bytes <= limit:
-            return True
-        while len(self.entries) > count:
-            self.entries.popitem()
-        self.bytes = size
-        return False
+        """Add all of `value`, or nothing if the archive would pass `limit` bytes."""
+        trial = self._stream.copy()
+        packed = trial.compress(json.dumps(value).encode() + b"\n") + trial.flush(zlib.Z_SYNC_FLUSH)
+        if fits := len(self._packed) + len(packed) <= limit:
+            self._stream = trial
+            self._packed += packed
+        return fits
 
-    def _written(self, value: Any) -> str:
-        if isinstance(value, dict):
-            return "{" + ",".join(f'"{name}":{self._shared(item)}' for name, item in value.items()) + "}"
-        return "[" + ",".join(map(self._shared, value)) + "]" if isinstance(value, list) else _json(value)
-
-    def _shared(self, value: Any) -> str:
-        text = self._written(value)
-        return text if len(text) < _SHARED_FROM_BYTES else f'{{"$":{self._entry(text)}}}'
-
-    def _entry(self, text: str) -> int:
-        if text not in self.entries:
-            self.entries[text] = len(self.entries)
-            self.bytes += len(text.encode()) + 1
-        return self.entries[text]
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
-
-def _json(value: Any) -> str:
-    """With no `<`, nothing in it can end its script element."""
-    return _encode(value).replace("<", "\\u003c")
+    def close(self) -> bytes:
+        return bytes(self._packed + self._stream.flush())

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from samplemore_nb.store import Store
-from samplemore_nb.views.theme import strategy_colours
+from samplemore_nb.views.palette import strategy_colours
 
 Row = dict[str, Any]
 PAGE = 25

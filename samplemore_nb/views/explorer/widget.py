@@ -9,7 +9,7 @@ import anywidget
 from samplemore_nb.results import PathName, Results, load
 from samplemore_nb.views.explorer.queries import choices, list_pairs, list_runs, list_tasks
 from samplemore_nb.views.explorer.transcripts import read_transcripts
-from samplemore_nb.views.panels import STYLE, explain
+from samplemore_nb.views.templating import STYLE, explain
 
 MODULE = Path(__file__).with_name("explorer.js").read_text(encoding="utf-8")
 _ANSWERS: dict[str, Callable[..., Any]] = {
