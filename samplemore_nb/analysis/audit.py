@@ -12,13 +12,15 @@ from samplemore_nb.analysis.wording import budget_label, budget_text, cell_text,
 
 MOST = 0.5
 HEAVY = 0.1
+WORDY = 0.02  # a strategy that answers in sentences loses these points for its style
 CEILING = 0.95
 REPEATS = 0.4
 LONG_REPLY = 32  # tokens; shorter replies coincide by chance
 
+_WORDS = r"regexp_replace(' ' || lower({}) || ' ', '[^\pL\pN]+', ' ', 'g')"
 # A strategy that stopped early of its own accord (fixed_2, a satisfied critic) was not starved. One that spends its
 # whole budget always ends in a cut-off call, so that last call alone is not truncation.
-_SYMPTOMS = """
+_SYMPTOMS = f"""
 select strategy, budget,
     avg(coalesce((cut_calls > 0 or stop_reason = 'budget') and case
         when family in ('vote', 'stop') then complete_samples < 3
@@ -28,10 +30,12 @@ select strategy, budget,
     avg((judge_unreadable is not false)::int) filter (family = 'judge') as unjudged,
     avg((cut_calls > 0 and (answer is null or cut_calls = calls or cut_calls - 1 > 0.2 * calls))::int) as truncated,
     avg((answer is null and cut_calls = 0)::int) as unanswered,
+    avg((not correct and gold is not null and contains({_WORDS.format("answer")}, gold) is true)::int) as wordy,
     sum(usage_missing) as usage_missing,
     sum(completion_tokens) / greatest(1, sum(if(family in ('vote', 'stop'), complete_samples, calls - cut_calls)),
         count(*)) as reply_tokens
-from runs where status = 'ok' group by all
+from runs left join (select task_id, {_WORDS.format("gold")} as gold from tasks where grader = 'exact') using (task_id)
+where status = 'ok' group by all
 """
 _RUNS_IN_GRID = """
 select count(distinct run_key) from stored_runs
@@ -143,6 +147,11 @@ def _cell_findings(scope: Scope) -> Iterator[Finding]:
             cells["unanswered"] > HEAVY,
             f"Up to {cells['unanswered'].max():.0%} of runs ended uncut but with no readable answer, in {{}}. "
             "They count as wrong: check the transcripts against the answer format.",
+        ),
+        "Wordy answers": (
+            cells["wordy"] > WORDY,
+            f"Up to {cells['wordy'].max():.0%} of runs were scored wrong for an answer that holds the gold among other "
+            "words, in {}. Read them: if they are right, ask for the answer alone or use the regex grader.",
         ),
         "Overshoots": (
             cells["overshoots"] > 0,

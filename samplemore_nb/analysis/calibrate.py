@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from samplemore_nb.analysis.orders import Array, Orders, Seed, play
+from samplemore_nb.analysis.orders import Orders, Seed, play
 from samplemore_nb.analysis.pools import Pool
 from samplemore_nb.analysis.replay import with_full_vote
 from samplemore_nb.analysis.statistics import delta_of
+from samplemore_nb.analysis.tally import Array
 from samplemore_nb.checks import must_be, validated
 from samplemore_nb.errors import InputError
 from samplemore_nb.strategies.stopping import Fixed, Frugal, Rule, Samples

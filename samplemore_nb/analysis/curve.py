@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from samplemore_nb.analysis.scope import COSTS, Scope, remembered
 from samplemore_nb.analysis.statistics import Delta, Floats, delta_of, resample_means, wilson_interval
+from samplemore_nb.analysis.tally import at, count_votes
 
 _VOTES_IN_ALL = 10_000_000  # small studies get more shuffles per task, since fewer tasks average their noise away
 _VOTES_AT_ONCE = 1_000_000
@@ -75,15 +76,8 @@ def vote_accuracy(candidates: NDArray[np.int64], correct: NDArray[np.bool_]) -> 
 
 def running_vote(candidates: NDArray[np.int64], correct: NDArray[np.int64]) -> NDArray[np.int64]:
     """Whether the plurality is right after each draw of each row. Ties go to the first seen, which also answers."""
-    rows, size = np.arange(len(candidates)), candidates.shape[1]
-    # One integer ranks a candidate: its votes, then how early it came, and in the lowest bit whether it is right.
-    rank = np.zeros((len(rows), candidates.max() + 1), dtype=np.int64)
-    ranks = np.zeros(candidates.shape, dtype=np.int64)
-    for k, candidate in enumerate(candidates.T):
-        before = rank[rows, candidate]
-        after = np.where(before > 0, before, 2 * (size - 1 - k) + correct[:, k]) + 2 * size
-        rank[rows, candidate] = ranks[:, k] = after * (candidate > 0)
-    return np.maximum.accumulate(ranks, axis=1) % 2
+    history = count_votes(np.ascontiguousarray(candidates.T) - 1, np.zeros(candidates.T.shape, np.int8))
+    return np.asarray(at(correct.T, history.leader) * (history.top > 0)).T
 
 
 def against_curve(scores: Floats, costs: Floats, votes: Floats, draw_costs: Floats) -> tuple[float, Delta | None]:

@@ -1,6 +1,6 @@
 """Run stopping rules over shuffled orders of a pool, all runs at once.
 
-A run is one task in one order. Arrays have a row per sample drawn and a column per run.
+A run is one task in one order.
 """
 
 from __future__ import annotations
@@ -9,18 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import and_
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from samplemore_nb.analysis.pools import Pool, top_up_advice
+from samplemore_nb.analysis.tally import Array, History, at, count_votes
 from samplemore_nb.checks import whole
 from samplemore_nb.errors import InputError
 from samplemore_nb.strategies.stopping import Rule, Tally
 
-Array = NDArray[Any]
 Orders = Annotated[int, *whole(1, 100_000)]
 Seed = Annotated[int, *whole(0)]
 
@@ -37,19 +36,6 @@ class Outcome:
     stops: Array
 
 
-@dataclass(frozen=True)
-class History:
-    """The tally of every run after each sample. A candidate is named by the row on which it first appeared."""
-
-    top: Array
-    second: Array
-    streak: Array
-    tokens: Array
-    squares: Array
-    leader: Array
-    latest: Array
-
-
 def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: int) -> list[Outcome]:
     """Every rule sees the same orders. `agrees` and `lost` compare it with the vote of `full_vote` samples."""
     depth = max(full_vote, *(rule.max_samples for rule in rules))
@@ -64,15 +50,15 @@ def play(pool: Pool, rules: Sequence[Rule], full_vote: int, orders: int, seed: i
     stops = np.zeros((len(rules), depth + 1))
     for tasks, history, right in deal(pool, depth, orders, seed):
         full = history.leader[full_vote - 1]
-        full_right = _at(right, full) & (history.top[full_vote - 1] > 0)
+        full_right = at(right, full) & (history.top[full_vote - 1] > 0)
         first_right = depth - (right * np.arange(depth, 0, -1, dtype=np.int16)[:, None]).max(axis=0)
         for index, rule in enumerate(rules):
             last, rounds, winner = stop(rule, history)
-            is_right = _at(right, winner) & (_at(history.top, last) > 0)
+            is_right = at(right, winner) & (at(history.top, last) > 0)
             measures = (
                 is_right,
                 last + 1,
-                _at(history.tokens, last),
+                at(history.tokens, last),
                 rounds,
                 winner == full,
                 first_right <= last,
@@ -120,31 +106,6 @@ def shuffles(sizes: Array, depth: int, orders: int, seed: int) -> Iterator[tuple
                 yield tasks[first : first + step], rows[:, first : first + step][picks].reshape(depth, -1)
 
 
-def count_votes(votes: Array, tokens: Array) -> History:
-    """Overwrites `tokens` with their running sum."""
-    depth, runs = votes.shape
-    # A candidate's rank is its votes, then how early it appeared, in one number: ties go to the first seen.
-    bits = depth.bit_length()
-    vote, early = 1 << bits, (1 << bits) - 1
-    kind: Any = np.int16 if bits < 8 else np.int32
-    ranks = np.zeros((votes.max() + 2) * runs, kind)
-    answered, columns = votes >= 0, np.arange(runs) + runs
-    own, best, second, streak = (np.zeros((depth + 1, runs), kind) for _ in range(4))
-    spent, squares = tokens, tokens * tokens
-    for n in range(1, depth + 1):
-        slots = votes[n - 1] * runs + columns
-        rank = own[n] = (np.maximum(ranks.take(slots), early - n + 1) + vote) * answered[n - 1]
-        ranks[slots] = rank
-        best[n] = np.maximum(best[n - 1], rank)
-        second[n] = np.maximum(second[n - 1], (rank >> bits) * (rank >> bits <= best[n - 1] >> bits))
-        streak[n] = (streak[n - 1] * (rank == own[n - 1] + vote) + 1) * answered[n - 1]
-        if n < depth:
-            spent[n] += spent[n - 1]
-            squares[n] += squares[n - 1]
-    leader, latest = (early - (each[1:] & early) for each in (best, own))
-    return History(best[1:] >> bits, second[1:], streak[1:], spent, squares, leader, latest)
-
-
 def stop(rule: Rule, history: History) -> tuple[Array, Array, Array]:
     """For each run: the row of its last sample, its rounds, and its answer. Only open runs are looked at again."""
     runs = history.top.shape[1]
@@ -158,11 +119,5 @@ def stop(rule: Rule, history: History) -> tuple[Array, Array, Array]:
             settled = reduce(and_, gates.values())
             ended, open_runs = open_runs.compress(settled), open_runs.compress(~settled)
             last[ended], confident[ended] = samples - 1, True
-    winner = _at(history.leader, last)
-    return last, rounds, np.where(confident, _at(history.latest, last), winner) if rule.answers_with_latest else winner
-
-
-def _at(table: Array, rows: Array) -> Array:
-    """One row's entry for each run. A run with no answer names a row past the end, and its entry means nothing."""
-    runs = table.shape[1]
-    return np.asarray(table.take(rows.astype(np.intp) * runs + np.arange(runs), mode="clip"))
+    winner = at(history.leader, last)
+    return last, rounds, np.where(confident, at(history.latest, last), winner) if rule.answers_with_latest else winner

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -173,15 +174,15 @@ def _from_best_of_infinity(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def _from_long_table(table: pd.DataFrame, name: str, grader: str | Grader | None) -> pd.DataFrame:
     def text(*names: str) -> pd.Series[str]:
-        found = next((table[each] for each in names if each in table), pd.Series("", index=table.index))
-        return found.astype(str).str.strip().rename(names[0])
+        cells = next((table[each].tolist() for each in names if each in table), None)
+        return pd.Series([str(cell).strip() for cell in cells] if cells else "", table.index, object, names[0])
 
     if "completion_tokens" not in table and "tokens" not in table:
         raise InputError(f"{name} needs a completion_tokens column. To count samples instead, fill it with 1.")
     samples = pd.concat([text("task_id"), text("answer"), text("gold", "gold_answer"), text("grader")], axis=1)
     _refuse(samples["task_id"] == "", samples["task_id"], name, "is empty. Give every row its task")
     samples["completion_tokens"] = _token_counts(text("completion_tokens", "tokens"), name)
-    golds = set(samples["gold"].str.lower())
+    golds = {gold.lower() for gold in samples["gold"].unique()}
     blanks = [*NOT_ANSWERS, *(mark for mark in MISSING_MARKS if mark.lower() not in golds)]
     samples["answer"] = samples["answer"].mask(samples["answer"].isin(blanks), "")
 
@@ -190,9 +191,9 @@ def _from_long_table(table: pd.DataFrame, name: str, grader: str | Grader | None
     differs = (samples["gold"] != "") & (samples["gold"] != gold)
     _refuse(differs, samples["gold"], name, "differs from the gold on an earlier row of its task. Make them agree")
     samples["gold"] = gold
-    if (text("correct") != "").any():
-        verdicts = text("correct").str.lower().map(VERDICTS).mask(samples["answer"] == "", False)
-        _refuse(verdicts.isna(), text("correct"), name, "must be true or false")
+    if ((stated := text("correct")) != "").any():
+        verdicts = stated.str.lower().map(VERDICTS).mask(samples["answer"] == "", False)
+        _refuse(verdicts.isna(), stated, name, "must be true or false")
         samples["correct"] = verdicts.astype(bool)
     elif (gold != "").any():
         _refuse(gold == "", gold, name, "is missing for this task. Fill it in, or drop the column for all tasks")
@@ -240,8 +241,8 @@ def _guess_grader(samples: pd.DataFrame, name: str) -> str:
 
 def _token_counts(cells: pd.Series[Any], name: str) -> pd.Series[int]:
     # 1,234 and 1 234 can only be thousands. 1.234 could be a mean, so it is refused.
-    plain = cells.astype(str).str.replace(r"(?<=\d)[,'’\s](?=\d{3}(?!\d))", "", regex=True)
-    counts = pd.to_numeric(plain, errors="coerce")
+    plain = {cell: re.sub(r"(?<=\d)[,'’\s](?=\d{3}(?!\d))", "", cell) for cell in set(map(str, cells.tolist()))}
+    counts = cells.astype(str).map(pd.to_numeric(pd.Series(plain), errors="coerce"))
     bad = ~counts.between(0, 1e9) | (counts % 1 != 0)
     _refuse(bad, cells, name, "must be a whole number of tokens, such as 1234")
     if not counts.any():

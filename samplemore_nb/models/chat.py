@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 Message = Mapping[str, Any]
 
@@ -47,10 +47,3 @@ class Completion:
     usage_missing: bool = False
     seconds: float = 0.0
     tool_calls: Sequence[ToolCall] = ()
-
-
-class Client(Protocol):
-    revision: str  # the digest of the weights where the server tells it, else the revision that the user stated
-
-    async def chat(self, request: Request, affinity: str = "") -> Completion:
-        """Send one request, with retries. Requests of one `affinity` stay on one endpoint while it lives."""

@@ -1,5 +1,7 @@
 """Connect to a model. Each call is retried a few times, and a server that cannot work is told from a bad task."""
 
+from __future__ import annotations
+
 import asyncio
 import math
 import time
@@ -9,7 +11,7 @@ from typing import Any
 
 from samplemore_nb.errors import CallFailed, ServerUnusable
 from samplemore_nb.models.address import addresses
-from samplemore_nb.models.chat import Client, Completion, Request
+from samplemore_nb.models.chat import Completion, Request
 from samplemore_nb.models.endpoints import Api, Balancer
 from samplemore_nb.models.faults import HOPELESS, Fault, explain
 from samplemore_nb.models.model import Model
@@ -50,10 +52,12 @@ async def connect(model: Model | str, concurrency: int = 16, max_tokens: int | N
             stack.push_async_callback(api.close)
         if model.provider == "ollama":
             digest = await shared_digest(replicas)
-        yield RetryingClient(model, apis, digest or model.revision or "", concurrency)
+        yield Client(model, apis, digest or model.revision or "", concurrency)
 
 
-class RetryingClient:
+class Client:
+    """`revision` is the digest of the weights where the server tells it, else the revision that the user stated."""
+
     def __init__(self, model: Model, apis: Sequence[Api], revision: str, concurrency: int) -> None:
         self.model, self.revision, self.concurrency = model, revision, concurrency
         self.balancer = Balancer(apis)
@@ -63,6 +67,7 @@ class RetryingClient:
         self.unusable = ""
 
     async def chat(self, request: Request, affinity: str = "") -> Completion:
+        """Send one request, with retries. Requests of one `affinity` stay on one endpoint while it lives."""
         if request.cap is not None and request.cap < 1:
             raise ValueError("A cap below 1 is never sent: Ollama reads 0 as no cap.")
         try:

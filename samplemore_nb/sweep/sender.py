@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from samplemore_nb.errors import CallFailed, ServerUnusable
-from samplemore_nb.models.chat import Client, Request
+from samplemore_nb.models import Client, Request
 from samplemore_nb.strategies.ledger import user
 from samplemore_nb.strategies.transcript import Call
 from samplemore_nb.sweep.plan import Setup

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from samplemore_nb.models.chat import Client, Completion, ToolCall
+from samplemore_nb.models import Client, Completion, ToolCall
 from samplemore_nb.store import Store, Writer
 from samplemore_nb.store.files import literal
 from samplemore_nb.store.snapshot import select_records

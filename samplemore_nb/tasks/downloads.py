@@ -18,19 +18,14 @@ def fetch(relative_path: str, url: str, sha256: str) -> Path:
     cached = Path(pooch.os_cache("samplemore")) / "data" / relative_path
     try:
         return Path(pooch.retrieve(url, f"sha256:{sha256}", fname=cached.name, path=cached.parent))
-    except ValueError as error:  # a wrong hash: pooch has deleted the download
+    except ValueError:  # pooch has deleted the download
         cause = f"what arrived does not have the SHA-256 {sha256}"
-        raise InputError(_advice(relative_path, url, cause, folder, cached)) from error
     except OSError as error:  # the errors of `requests` are OSErrors too
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
-        raise InputError(_advice(relative_path, url, cause, folder, cached)) from error
-
-
-def _advice(relative_path: str, url: str, cause: str, folder: str | None, cached: Path) -> str:
     place = (
-        Path(folder) / relative_path
+        Path(folder, relative_path)
         if folder
         else f"{cached}, or as {relative_path} in a folder named by SAMPLEMORE_DATA"
     )
-    return f"Could not download {relative_path} ({cause}). Get it from {url} and save it as {place}."
+    raise InputError(f"Could not download {relative_path} ({cause}). Get it from {url} and save it as {place}.")

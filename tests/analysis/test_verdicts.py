@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from engine_kit import run
+from scripted_server import ScriptedServer
 from stored_study import ERROR, cell, pool, stored
 
+import samplemore_nb as sm
 from samplemore_nb.analysis.headline import headline
 
 HALF = [1, 0] * 20
@@ -134,3 +137,10 @@ def test_a_cheaper_row_is_offered_only_if_its_gap_could_be_zero(tmp_path):
     best_bet, cheapest = lead(stored(tmp_path, cell("majority_vote", MOST), *rivals)).advice
     assert best_bet.startswith("Best bet: majority_vote")
     assert cheapest.startswith("Cheapest within noise of it: adaptive")
+
+
+@pytest.mark.parametrize(("answer", "flagged"), [("It must be New-York, then", True), ("New Yorkshire", False)])
+def test_an_answer_scored_wrong_for_its_extra_words_is_flagged(tmp_path, answer, flagged):
+    with ScriptedServer(f"Answer: {answer}") as server:
+        results = run(server, tmp_path, ["cot"], [sm.Task("t", "Where?", "New York", "exact")])
+    assert ("Wordy answers" in set(results.audit().finding)) == flagged

@@ -10,7 +10,7 @@ from scripted_server import HANG, RESET, Fault, Raw, ScriptedServer
 
 from samplemore_nb.errors import CallFailed, ServerUnusable
 from samplemore_nb.models import Model
-from samplemore_nb.models.client import RetryingClient
+from samplemore_nb.models.client import Client
 from samplemore_nb.models.faults import retry_after
 
 FAULTS = {
@@ -144,7 +144,7 @@ def test_a_404_after_replies_is_the_tasks_own_unless_the_model_is_gone(server):
 
 def test_the_time_out_grows_with_the_cap_unless_it_is_set():
     def seconds(cap, **settings):
-        return RetryingClient(Model("openai/m", **settings), [], "", 1).timeout(request(cap=cap))
+        return Client(Model("openai/m", **settings), [], "", 1).timeout(request(cap=cap))
 
     assert seconds(16) < 120
     assert seconds(64_000) > 64_000 / 3

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from samplemore_nb.analysis.orders import count_votes, stop
+from samplemore_nb.analysis.orders import stop
+from samplemore_nb.analysis.tally import count_votes
 from samplemore_nb.errors import InputError
 from samplemore_nb.strategies.stopping import RULES, make_rule
 
