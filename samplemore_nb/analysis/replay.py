@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +14,8 @@ from samplemore_nb.analysis.pools import Pool, load_pool
 from samplemore_nb.analysis.statistics import accuracy_interval, delta_of
 from samplemore_nb.checks import as_list, validated
 from samplemore_nb.errors import InputError
-from samplemore_nb.strategies.stopping import RULES, Adaptive, Fixed, Rule, Samples, make_rule
+from samplemore_nb.strategies.stopping import RULES, Adaptive, Fixed, Rule, Samples, labelled, make_rule, read_spec
 
-RuleSpec = str | Mapping[str, Any] | Rule
 NEED_GOLD = ["accuracy", "low", "high", "delta", "delta_low", "delta_high", "pass_at_k"]
 
 
@@ -82,18 +80,16 @@ def with_full_vote(source: Any, max_samples: int | None) -> tuple[Pool, Rule]:
     return pool, Fixed(max_samples=max_samples or usual)
 
 
-def resolve(spec: RuleSpec, max_samples: int) -> tuple[str, Rule]:
+def resolve(spec: Any, max_samples: int) -> tuple[str, Rule]:
     """The rule, and a label that names whatever was changed from its defaults."""
-    if not isinstance(spec, str | Mapping | Rule):
+    name, label, params = read_spec(spec)
+    if not isinstance(name, str):
         raise InputError(f'A rule is a name, {{"name": ..., parameters}} or what calibrate returns, not {spec!r}.')
-    params = spec.spec() if isinstance(spec, Rule) else {"name": spec} if isinstance(spec, str) else dict(spec)
-    name, label = str(params.pop("name", None)), params.pop("label", None)
     if name not in RULES:
         return str(label or name), make_rule(name, **params)
     rule = make_rule(name, **{"max_samples": max_samples, **params})
     usual = {key: field.default for key, field in RULES[name].model_fields.items()} | {"max_samples": max_samples}
-    changes = ", ".join(f"{key}={value:g}" for key, value in rule if value != usual[key])
-    return str(label or (f"{name}({changes})" if changes else name)), rule
+    return str(label or labelled(name, {key: f"{value:g}" for key, value in rule if value != usual[key]})), rule
 
 
 def _means(outcome: Outcome) -> dict[str, float]:

@@ -134,7 +134,7 @@ def _weights(counts: tuple[int, ...]) -> Floats:
 
 def delta_of(differences: ArrayLike, resampled: Floats | None = None) -> Delta:
     """Summarise one paired difference in [-1, 1] per task. Pass `resampled` when the delta is more than their mean."""
-    values = np.asarray(differences, dtype=float)
+    values = np.sort(np.asarray(differences, dtype=float))  # so that even rounding does not depend on their order
     tasks, delta = len(values), float(values.mean())
     if tasks < 2:
         return Delta(delta, -1.0, 1.0, 1.0, 1.0, tasks, "none")
@@ -153,7 +153,7 @@ def delta_of(differences: ArrayLike, resampled: Floats | None = None) -> Delta:
     low, high = np.clip(np.quantile(resampled, [tail, 1 - tail]), -1, 1)
     se = float(resampled.std()) * math.sqrt((tasks + 1) / (tasks - 1))
     p = _mcnemar(values) if exact else float(2 * special.stdtr(tasks - 1, -abs(delta) / se))
-    variance = float(np.sort(values).var(ddof=1)) * (tasks + 1) / (tasks - 1)
+    variance = float(values.var(ddof=1)) * (tasks + 1) / (tasks - 1)
     test = "exact McNemar" if exact else "bootstrap t"
     return Delta(delta, min(float(low), delta), max(float(high), delta), p, se, tasks, test, variance=variance)
 

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Number
 from typing import Any
@@ -15,7 +15,7 @@ from samplemore_nb.errors import InputError
 from samplemore_nb.strategies import agents, critique, sampling
 from samplemore_nb.strategies.ledger import Budgeted, CutOff
 from samplemore_nb.strategies.question import Question
-from samplemore_nb.strategies.stopping import RULES, Rule, make_rule
+from samplemore_nb.strategies.stopping import RULES, Rule, labelled, make_rule, read_spec
 from samplemore_nb.strategies.transcript import Reply
 from samplemore_nb.strategies.voting import Vote
 
@@ -89,10 +89,7 @@ class Strategy:
 
 def make_strategy(spec: StrategySpec) -> Strategy:
     """From a name, a stopping rule, an async function, or `{"name": name_or_function, "label": ..., **parameters}`."""
-    if isinstance(spec, Rule):
-        spec = spec.spec()
-    params = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
-    name, label = params.pop("name", None), params.pop("label", None)
+    name, label, params = read_spec(spec)
     if callable(name):
         function, family, name = name, "custom", getattr(name, "__name__", "custom")
         if not inspect.iscoroutinefunction(function) or len(inspect.signature(function).parameters) < 2:
@@ -115,12 +112,12 @@ def make_strategies(specs: list[StrategySpec]) -> list[Strategy]:
     """Variants of one strategy that have no label of their own are labelled by their parameters."""
     strategies = [make_strategy(spec) for spec in specs]
     labels = [strategy.label for strategy in strategies]
-    for index, spec in enumerate(specs):
-        given = spec.spec() if isinstance(spec, Rule) else spec if isinstance(spec, Mapping) else {}
-        if labels.count(labels[index]) > 1 and "label" not in given and len(given) > 1:
-            changes = ", ".join(f"{key}={value}" for key, value in given.items() if key != "name")
-            strategies[index] = make_strategy({**given, "label": f"{labels[index]}({changes})"})
-    return strategies
+    return [
+        replace(strategy, label=labelled(strategy.label, params))
+        if labels.count(strategy.label) > 1 and not label
+        else strategy
+        for strategy, (_, label, params) in zip(strategies, map(read_spec, specs), strict=True)
+    ]
 
 
 def _checked_params(name: str, function: Function, params: Mapping[str, Any]) -> dict[str, Any]:

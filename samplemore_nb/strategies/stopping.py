@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from operator import mul
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -199,6 +199,16 @@ class Frugal(Rule):
 
 
 RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (Adaptive, Beta, Window, Sprt, Frugal)}
+
+
+def read_spec(spec: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """The name, label and parameters of a strategy or rule, however a user listed it."""
+    params = spec.spec() if isinstance(spec, Rule) else dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    return params.pop("name", None), params.pop("label", None), params
+
+
+def labelled(name: str, params: Mapping[str, Any]) -> str:
+    return f"{name}({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
 
 
 def make_rule(name: str, **params: Any) -> Rule:

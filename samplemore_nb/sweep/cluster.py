@@ -43,21 +43,15 @@ async def work_on_cluster(jobs: Sequence[Job], work: Work, cluster: Any, counts:
                 part = Cost(*(amount / (workers - len(running)) for amount in free))
                 share = replace(work, concurrency=work.concurrency // workers, allowance=part)
                 running[client.submit(_work_on_shard, shard, share, lease, time.time(), pure=False)] = part
-                free = _finite_minus(free, part)
+                free = free.minus(part)
             await asyncio.sleep(0.1)
             for future in [future for future in running if future.done()]:
                 done, limit = await asyncio.to_thread(future.result)
                 counts.absorb(done)
-                unspent = running.pop(future).minus(Cost(done.paid_tokens, done.dollars))
-                free = Cost(free.tokens + unspent.tokens, free.dollars + unspent.dollars)
+                free = free.minus(done.paid.minus(running.pop(future)))  # what it left unspent comes back
                 exhausted = exhausted or limit
         if exhausted:
             raise LimitReached(exhausted)
-
-
-def _finite_minus(whole: Cost, part: Cost) -> Cost:
-    """A part of no limit leaves no limit."""
-    return Cost(*(a if a == float("inf") else a - b for a, b in zip(whole, part, strict=True)))
 
 
 def _client(cluster: Any, stack: contextlib.ExitStack) -> Any:
@@ -83,7 +77,7 @@ def _work_on_shard(jobs: list[Job], work: Work, lease: Path, submitted: float) -
         "where finished_at > ? and model_key = ? and prompt_key in (select unnest(?))",
         [submitted, work.setup.model_key, [job.task.prompt_key for job in jobs]],
     )
-    work = replace(work, allowance=work.allowance.minus(Cost(counts.paid_tokens, counts.dollars)))
+    work = replace(work, allowance=work.allowance.minus(counts.paid))
     left = [job._replace(runs=[run for run in job.runs if run.key not in finished]) for job in jobs]
 
     async def do() -> None:

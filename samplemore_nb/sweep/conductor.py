@@ -66,7 +66,7 @@ class Conductor:
 
             async def do(stage: str, jobs: list[Job], store: Store) -> None:
                 self._reporter.begin(stage, len(jobs))
-                allowance = limit.minus(Cost(counts.paid_tokens, counts.dollars))
+                allowance = limit.minus(counts.paid)
                 work = Work(plan.folder, self.sweep_id, setup, concurrency, allowance, settings.check_cap)
                 if self._cluster is None:
                     await work_through(jobs, work, store, client, counts)

@@ -32,6 +32,10 @@ class Counts:
     paid_in_open_jobs: Counter[str] = field(default_factory=Counter)
     causes: Counter[str] = field(default_factory=Counter)  # of errors, in order of appearance
 
+    @property
+    def paid(self) -> Cost:
+        return Cost(self.paid_tokens, self.dollars)
+
     def add(self, table: str, row: Mapping[str, Any], model: Model) -> None:
         if table == "calls":
             self.paid_tokens += row["completion_tokens"]

@@ -30,7 +30,8 @@ class Cost(NamedTuple):
         return cls.of(model, sum(len(str(part).encode()) + _TEMPLATE_TOKENS for part in parts), request.cap or 0)
 
     def minus(self, other: "Cost") -> "Cost":
-        return Cost(self.tokens - other.tokens, self.dollars - other.dollars)
+        """What is unlimited stays so."""
+        return Cost(*(a if a == math.inf else a - b for a, b in zip(self, other, strict=True)))
 
 
 class Purse:

@@ -11,6 +11,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from samplemore_nb.analysis.calibrate import choose, climb
+from samplemore_nb.analysis.orders import CELLS_KEPT
 from samplemore_nb.analysis.pools import Pool, load_pool
 from samplemore_nb.analysis.replay import confident_mistakes, pool_curve, replay
 from samplemore_nb.errors import InputError
@@ -129,6 +130,7 @@ def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100, mo
 
 def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 100) -> widgets.Widget:
     """Move the triple gate's five parameters and the calibration tolerance, beside the other rules."""
+    orders = min(orders, max(10, CELLS_KEPT // (len(pool.sizes) * max_samples)))  # many tasks need few orders
     others = replay(pool, [name for name in RULES if name != "adaptive"], max_samples, orders)
     curve = pool_curve(pool, max_samples, orders)
     gate, allowed = _gate_sliders(max_samples), _tolerance_slider(tolerance)
@@ -163,7 +165,7 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
 
     move_gate()
     try:
-        ladder = climb(pool, max_samples)
+        ladder = climb(pool, max_samples, orders)
         move_tolerance()
     except InputError as error:
         report.value, allowed.disabled = escape(str(error)), True
@@ -201,8 +203,7 @@ def _colour(table: pd.DataFrame) -> alt.Color:
 
 def _live_chart(chart: Chart) -> dict[str, Any]:
     """Sliders need a live kernel anyway, so skip the fallback picture, which takes longer than the replay."""
-    spec = chart.to_dict(validate=False) | {"$schema": "https://vega.github.io/schema/vega-lite/v5.json"}
-    return {"output_type": "display_data", "metadata": {}, "data": {theme.VEGA_LITE_MIME: spec}}
+    return {"output_type": "display_data", "metadata": {}, "data": theme.for_jupyterlab(chart.to_dict(validate=False))}
 
 
 def _html(table: pd.DataFrame) -> str:

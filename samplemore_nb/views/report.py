@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import base64
+import os
 import pprint
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import altair as alt
 import pandas as pd
 import vl_convert
+from platformdirs import user_cache_path
 
 from samplemore_nb.analysis.audit import audit
 from samplemore_nb.analysis.deltas import CURVE, default_baselines, deltas
@@ -28,7 +30,6 @@ from samplemore_nb.views.palette import strategy_colours
 
 TRANSCRIPT_BYTES = 4_000_000
 _GRID = ("models", "strategies", "tasks", "budgets", "seeds")
-_vega_bundle = cache(vl_convert.javascript_bundle)
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,9 @@ class Figure:
 
 def report_html(store: Store, scopes: list[Scope]) -> str:
     theme.enable()
-    with ThreadPoolExecutor(1) as other_core:
-        vega = other_core.submit(_vega_bundle)
-        sections = [_section(scope) for scope in scopes]
     return page_html(
         "report",
-        sections=sections,
+        sections=[_section(scope) for scope in scopes],
         models=list(dict.fromkeys(scope.model for scope in scopes)),
         phases=list(dict.fromkeys(scope.phase for scope in scopes)),
         runs=sum(int(scope.board["runs"].sum()) for scope in scopes),
@@ -55,9 +53,22 @@ def report_html(store: Store, scopes: list[Scope]) -> str:
         spending=spending_text(spending(store)),
         sweeps=[_describe(sweep) for sweep in store.sweeps],
         explorer=static_explorer(store, max_bytes=TRANSCRIPT_BYTES) if scopes else "",
-        vega=vega.result(),
+        vega=_vega_bundle(),
         written=_date(datetime.now(UTC).timestamp()),
     )
+
+
+def _vega_bundle() -> str:
+    """Making it takes as long as the rest of a small report, so it is kept."""
+    kept = user_cache_path("samplemore") / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return kept.read_text(encoding="utf-8")
+    bundle, partial = vl_convert.javascript_bundle(), kept.with_suffix(f".{os.getpid()}")  # type: ignore[call-arg]
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(bundle, encoding="utf-8")
+        partial.replace(kept)
+    return bundle
 
 
 def _section(scope: Scope) -> dict[str, Any]:

@@ -31,11 +31,15 @@ def _theme() -> Any:
     }
 
 
+def for_jupyterlab(spec: dict[str, Any]) -> dict[str, Any]:
+    """JupyterLab draws Vega-Lite 5 with its own copy of Vega."""
+    return {VEGA_LITE_MIME: {**spec, "$schema": "https://vega.github.io/schema/vega-lite/v5.json"}}
+
+
 def _render(spec: dict[str, Any], **_: Any) -> Any:
-    """JupyterLab draws Vega-Lite 5 with its own copy of Vega. The picture is for viewers without JavaScript."""
+    """The picture is for viewers without JavaScript."""
     picture = vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
-    spec = {**spec, "$schema": "https://vega.github.io/schema/vega-lite/v5.json"}
-    return {VEGA_LITE_MIME: spec, "image/png": picture, "text/plain": "<chart>"}
+    return for_jupyterlab(spec) | {"image/png": picture, "text/plain": "<chart>"}
 
 
 def enable() -> None:

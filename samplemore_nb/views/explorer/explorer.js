@@ -35,6 +35,8 @@ const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s
 const budgetText = (budget) => (budget ? number(budget) : "none");
 const tokensText = (spent, limit) => (limit ? `${number(spent)} of ${plural(limit, "token")}` : plural(spent, "token"));
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+// An automatic id is a hash, which tells a reader less than the question's first words.
+const taskName = ({ task_id, opening, prompt, task }) => (task_id.startsWith("auto-") ? clip(opening ?? prompt ?? task.prompt, 60) : task_id);
 const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
 const mark = (outcome) => h(`span.mark.${outcome}`, null, MARKS[outcome]);
 const bar = (share) => h("span.bar", { "aria-hidden": true }, h("span", { style: { width: `${100 * share}%` } }));
@@ -223,7 +225,7 @@ function runsTab(app, filters) {
   const list = listing(app, "runs", filters, {
     noun: "run",
     columns: () => [
-      ["Task", (run) => run.task_id],
+      ["Task", taskName],
       choices.model.length > 1 && ["Model", (run) => run.model],
       ["Strategy", (run) => strategyName(app, run.strategy)],
       ["Budget", (run) => budgetText(run.budget)],
@@ -255,7 +257,7 @@ function pairsTab(app, filters) {
   const list = listing(app, "pairs", filters, {
     noun: "pair",
     columns: () => [
-      ["Task", (pair) => pair.task_id],
+      ["Task", taskName],
       ["Seed", (pair) => pair.seed],
       ...["A", "B"].map((side, index) => [side, (pair) => {
         const outcome = pair.verdict.split(" ")[index];
@@ -295,7 +297,7 @@ function tasksTab(app, filters) {
   const list = listing(app, "tasks", filters, {
     noun: "task",
     columns: ({ rows }) => [
-      ["Task", (task) => task.task_id],
+      ["Task", taskName],
       ["Gold", (task) => clip(task.gold, 14)],
       rows.some((task) => task.suspect !== null) &&
         ["Suspect", (task) => task.suspect !== null && h("span.chip.warning", null, `all say ${clip(task.suspect, 12)}`)],

@@ -37,7 +37,7 @@ function answersFrom({ choices, runs, tasks }) {
       const partners = new Map(side(b).map((run) => [place(run), run]));
       const pairs = side(a).filter((run) => partners.has(place(run))).map((run) => {
         const other = partners.get(place(run));
-        return { task_id: run.task_id, seed: run.seed, a: run.run_key, b: other.run_key, verdict: `${run.outcome} ${other.outcome}` };
+        return { task_id: run.task_id, task: run.task, seed: run.seed, a: run.run_key, b: other.run_key, verdict: `${run.outcome} ${other.outcome}` };
       });
       const counts = {};
       for (const pair of pairs) counts[pair.verdict] = (counts[pair.verdict] ?? 0) + 1;

@@ -140,5 +140,6 @@ def _pattern(text: str) -> str:
 
 def _page(store: Store, query: str, params: Row, order: str, offset: int) -> Row:
     page = f"select *, count(*) over () as total from ({query}) order by {order} limit {PAGE} offset {int(offset)}"
-    rows = records(store, page, params)
+    openings = "select task_id, left(prompt, 60) as opening from tasks"
+    rows = records(store, f"from ({page}) left join ({openings}) using (task_id) order by {order}", params)
     return {"total": rows[0]["total"] if rows else 0, "rows": rows}
