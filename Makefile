@@ -53,6 +53,6 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 # make bench ONLY=replay runs one
-BENCHMARKS := sharing overhead scale grading tasks replay analysis explorer
+BENCHMARKS := sharing overhead scale grading tasks replay analysis explorer interfaces
 bench: .venv/.installed-dev
 	@for name in $(or $(ONLY),$(BENCHMARKS)); do echo; echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit 1; done

@@ -23,10 +23,12 @@ from samplemore_nb.store import hold_folder
 from samplemore_nb.sweep import sweep
 from samplemore_nb.sweep.manifest import COMMAND_VARIABLE
 
+# Papermill and Altair import jsonschema, which spends over a second on this optional grammar of web addresses.
+_SLOW_IMPORT = "rfc3987_syntax"
+
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Papermill and Altair import jsonschema, which spends over a second on this grammar of web addresses if it can.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    sys.modules.setdefault(_SLOW_IMPORT, None)  # type: ignore[arg-type]
     options = vars(_parser().parse_args(argv))
     try:
         options.pop("command")(**options)
@@ -107,7 +109,10 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
             parameters,
             progress_bar=False,
             stdout_file=sys.stdout,
-            extra_arguments=["--log-level=CRITICAL"],  # the kernel complains when Ctrl-C shuts it down
+            extra_arguments=[
+                "--log-level=CRITICAL",  # the kernel complains when Ctrl-C shuts it down
+                f"--InteractiveShellApp.exec_lines=import sys; sys.modules.setdefault({_SLOW_IMPORT!r}, None)",
+            ],
         )
     except papermill.PapermillExecutionError as error:
         expected = error.ename in vars(errors)

@@ -82,7 +82,7 @@ class Results:
 
     def summary(self) -> str:
         """The leaderboard, the verdict and the bill as plain text."""
-        from samplemore_nb.analysis.summary import summary
+        from samplemore_nb.views.summary import summary
 
         return summary(self.scopes(), self.spending())
 

@@ -181,14 +181,10 @@ def _name(board: pd.DataFrame, rows: pd.DataFrame) -> str:
 def _range_findings(scope: Scope) -> Iterator[Finding]:
     scored = scope.board.dropna(subset="accuracy")
     accuracy = scored.groupby("budget", dropna=False)["accuracy"]
+    lowest, highest = accuracy.transform("min"), accuracy.transform("max")
     for kind, flagged, level, fix in (
-        ("Ceiling", accuracy.transform("min") >= CEILING, f"{CEILING:.0%} or more", "harder tasks"),
-        (
-            "Floor",
-            accuracy.transform("max") <= 1 - CEILING,
-            f"{1 - CEILING:.0%} or less",
-            "easier tasks or more tokens",
-        ),
+        ("Ceiling", lowest >= CEILING, f"{CEILING:.0%} or more", "harder tasks"),
+        ("Floor", highest <= 1 - CEILING, f"{1 - CEILING:.0%} or less", "easier tasks or more tokens"),
     ):
         if flagged.any():
             text = f"Accuracy is {level} for {_name(scored, scored[flagged])}, which hides differences. Use {fix}."

@@ -111,11 +111,9 @@ def choose(ladder: Ladder, tolerance: float, seed: int = 0) -> Rule:
     loss, saving = delta_of(ladder.losses[picks, tasks]), ladder.full_tokens / float(ladder.tokens[picks, tasks].mean())
     low = loss.low if ladder.has_gold else max(0.0, loss.low)
     rule, max_samples = ladder.rules[_lowest_safe_rung(ladder.losses, tolerance)], ladder.rules[-1].max_samples
-    return rule.with_calibration(
-        Calibration(
-            rule.spec(), max_samples, tolerance, ladder.has_gold, len(tasks), saving, loss.delta, low, loss.high
-        )
-    )
+    rule, figures = rule.model_copy(), (saving, loss.delta, low, loss.high)
+    rule._calibration = Calibration(rule.spec(), max_samples, tolerance, ladder.has_gold, len(tasks), *figures)
+    return rule
 
 
 def _lowest_safe_rung(losses: Array, tolerance: float) -> int:

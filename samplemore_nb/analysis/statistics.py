@@ -165,10 +165,13 @@ def _mcnemar(differences: Floats) -> float:
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """P-values adjusted so that a whole family of comparisons has a 5% chance of any false verdict."""
-    from statsmodels.stats.multitest import multipletests
+    """P-values adjusted so that a whole family of comparisons has a 5% chance of any false verdict.
 
-    return np.asarray(multipletests(p_values, method="holm")[1])
+    statsmodels runs a full garbage collection for this, which takes longer than the comparisons do.
+    """
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)
+    return np.asarray(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[np.argsort(order)])
 
 
 @validated

@@ -15,7 +15,7 @@ def delta_text(row: Any) -> str:
 
 
 def accuracy_text(row: Any) -> str:
-    return "–" if pd.isna(row.accuracy) else f"{row.accuracy:.1%} [{100 * row.low:.1f}, {100 * row.high:.1f}]"
+    return f"{row.accuracy:.1%} [{100 * row.low:.1f}, {100 * row.high:.1f}]"
 
 
 def share_text(row: Any) -> str:

@@ -78,7 +78,7 @@ class OllamaApi:
     async def chat(self, request: Request) -> Completion:
         started = time.monotonic()
         with _as_faults():  # the SDK's chat() can send neither `truncate` nor `shift`
-            response = await self.sdk._request_raw("POST", "/api/chat", content=json.dumps(self.body(request)))  # type: ignore[no-untyped-call]
+            response = await self.sdk._request_raw("POST", "/api/chat", content=json.dumps(self.body(request)))
         reply = response.json()
         raise_embedded_error(reply)
         message = reply["message"]
@@ -94,7 +94,7 @@ class OllamaApi:
         )
 
     async def close(self) -> None:
-        await self.sdk.close()  # type: ignore[no-untyped-call]
+        await self.sdk.close()
 
 
 async def shared_digest(replicas: Sequence[OllamaApi]) -> str:

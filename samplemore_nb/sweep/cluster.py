@@ -60,7 +60,7 @@ def _client(cluster: Any, stack: contextlib.ExitStack) -> Any:
     except ImportError:
         raise InputError('`cluster` needs Dask: in the samplemore checkout, run `pip install ".[cluster]"`.') from None
     try:
-        return cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster, set_as_default=False))  # type: ignore[no-untyped-call]
+        return cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster, set_as_default=False))
     except OSError as error:
         raise ServerUnusable(f"No Dask scheduler answers at {cluster}. Start one with `dask scheduler`.") from error
 

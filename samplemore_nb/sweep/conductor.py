@@ -54,7 +54,7 @@ class Conductor:
             reporter.end("failed", "Failed", str(error))
             raise
         else:
-            reporter.end("finished", "Finished", "Run it again to retry the errors." if reporter.counts.errors else "")
+            reporter.end("finished", "Finished", "Run it again to retry the errors." if reporter.counts.causes else "")
         finally:
             reporting.cancel()
 

@@ -24,7 +24,6 @@ class Counts:
     """What a worker has done so far."""
 
     runs: int = 0
-    errors: int = 0
     charged_tokens: int = 0
     paid_tokens: int = 0
     dollars: float = 0.0
@@ -46,7 +45,6 @@ class Counts:
             if row["status"] == "ok":
                 self.charged_tokens += row["completion_tokens"]
             else:
-                self.errors += 1
                 self.causes[f"Error in {row['strategy']}: {row['error']}"] += 1
 
     def finish_job(self, prompt_key: str) -> None:
@@ -78,13 +76,9 @@ class Progress:
     def time_left(self) -> str:
         if (seconds := self.eta_seconds) is None:
             return "unknown"
-        return (
-            f"{seconds:.0f} s"
-            if seconds < 90
-            else f"{seconds / 60:.0f} min"
-            if seconds < 5400
-            else f"{seconds / 3600:.1f} h"
-        )
+        if seconds < 90:
+            return f"{seconds:.0f} s"
+        return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
     def __str__(self) -> str:
         paid = f"{self.paid_tokens - self.paid_before:,} tokens paid"
@@ -152,7 +146,7 @@ class Reporter:
             state=state,
             stage=self._stage,
             runs_done=counts.runs,
-            errors=counts.errors,
+            errors=counts.causes.total(),
             charged_tokens=counts.charged_tokens,
             paid_tokens=counts.paid_tokens,
             dollars=counts.dollars if self._plan.priced else None,

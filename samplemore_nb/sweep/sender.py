@@ -20,15 +20,12 @@ PROBE_TOLERANCE = 2 * PROBE_CAP  # a few tokens over is an overshoot to record, 
 
 
 class Sender:
-    def __init__(
-        self, setup: Setup, client: Client, concurrency: int, record: Record, allowance: Cost, check_cap: bool
-    ) -> None:
+    def __init__(self, setup: Setup, client: Client, record: Record, allowance: Cost, check_cap: bool) -> None:
         self.setup = setup
         self.record = record
-        self._concurrency = concurrency
         self._under_way: set[asyncio.Task[Call]] = set()
         self._client = client
-        self._slots = asyncio.Semaphore(concurrency)
+        self._slots = asyncio.Semaphore(client.concurrency)
         self._purse = Purse(allowance)
         self._check_cap = check_cap
         self._probe: asyncio.Task[None] | None = None
@@ -43,7 +40,7 @@ class Sender:
     @property
     def idle_slots(self) -> int:
         """Below 0 when calls are queued."""
-        return self._concurrency - len(self._under_way)
+        return self._client.concurrency - len(self._under_way)
 
     def _forget(self, call: "asyncio.Task[Call]") -> None:
         self._under_way.discard(call)

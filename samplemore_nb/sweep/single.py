@@ -1,7 +1,7 @@
 """One question, in a script or a notebook: `solve` it with one strategy, or `compare` several."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -45,26 +45,15 @@ class Solution:
         return render("solutions", "solution", self)
 
 
-@dataclass(frozen=True)
-class Comparison(Mapping[str, Solution]):
+class Comparison(dict[str, Solution]):
     """Solutions by strategy. `paid_tokens` is less than their sum where they shared draws."""
 
-    solutions: Sequence[Solution]
     paid_tokens: int
-
-    def __getitem__(self, strategy: str) -> Solution:
-        return {solution.strategy: solution for solution in self.solutions}[strategy]
-
-    def __iter__(self) -> Iterator[str]:
-        return (solution.strategy for solution in self.solutions)
-
-    def __len__(self) -> int:
-        return len(self.solutions)
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame([{name: getattr(solution, name) for name in _SUMMARY} for solution in self.solutions])
+        return pd.DataFrame([{name: getattr(solution, name) for name in _SUMMARY} for solution in self.values()])
 
     def _repr_html_(self) -> str:
         from samplemore_nb.views.templating import render
@@ -87,7 +76,8 @@ def solve(
             f'solve has no option {name!r}. Give a strategy its parameters as {{"name": ..., "{name}": ...}}.'
         )
     callback = (lambda _, round: on_round(round)) if on_round else None
-    return compare(question, model, [strategy], on_round=callback, **options).solutions[0]
+    [solution] = compare(question, model, [strategy], on_round=callback, **options).values()
+    return solution
 
 
 def compare(
@@ -129,17 +119,16 @@ def compare(
         return Solution(strategy.label, answer, correct, confidence, *spent, done.rounds, done.steps)
 
     async def solve_all() -> list[Solution]:
-        concurrency = setup.model.default_concurrency
         async with (
-            connect(setup.model, concurrency=concurrency, max_tokens=budget) as client,
-            Sender(
-                setup, client, concurrency, lambda _, row: paid.append(row["completion_tokens"]), Cost(), False
-            ) as sender,
+            connect(setup.model, setup.model.default_concurrency, budget) as client,
+            Sender(setup, client, lambda _, row: paid.append(row["completion_tokens"]), Cost(), False) as sender,
         ):
             runner = TaskRunner(sender, KeyedTask.of(task, Fingerprints()))
             return await all_or_none(solve_one(runner, strategy) for strategy in made)
 
-    return Comparison(run_to_end(solve_all(), should_stop), sum(paid))
+    comparison = Comparison({solution.strategy: solution for solution in run_to_end(solve_all(), should_stop)})
+    comparison.paid_tokens = sum(paid)
+    return comparison
 
 
 def _task(question: str | Task, gold: str | float | None, grader: Any) -> Task:

@@ -50,7 +50,7 @@ async def work_through(jobs: Sequence[Job], work: Work, store: Store, client: Cl
             writer.append(table, {**stamp, **row})
             counts.add(table, row, setup.model)
 
-        sender = Sender(setup, client, work.concurrency, record, work.allowance, work.check_cap and not cap_holds)
+        sender = Sender(setup, client, record, work.allowance, work.check_cap and not cap_holds)
         queue = _with_stored_calls(jobs, store, setup)
 
         async def take_jobs() -> None:

@@ -17,7 +17,7 @@ from samplemore_nb.tasks.benchmarks import BENCHMARKS, load_benchmark
 from samplemore_nb.tasks.generators import CATEGORIES, generate_tasks
 from samplemore_nb.tasks.records import Placed, read_tasks
 from samplemore_nb.tasks.tables import cell_text
-from samplemore_nb.tasks.task import Task, automatic_id, digest
+from samplemore_nb.tasks.task import Task, automatic_id, short_hash
 from samplemore_nb.tasks.tools import tools_for
 
 SUITES = ("builtin", *CATEGORIES, *BENCHMARKS)
@@ -61,7 +61,7 @@ def select_tasks(
             missing = ", ".join(sorted(map(repr, wanted - present))) or "an empty list"
             raise InputError(f"categories: no task is in {missing}. These tasks have {', '.join(sorted(present))}.")
         tasks = [task for task in tasks if task.category in wanted]
-    return sorted(tasks, key=lambda task: digest(task.id))[:limit] if limit else list(tasks)
+    return sorted(tasks, key=lambda task: short_hash(task.id))[:limit] if limit else list(tasks)
 
 
 def _check(task: Task, graders: dict[tuple[Any, str], Grader]) -> None:

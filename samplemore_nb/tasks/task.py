@@ -30,11 +30,11 @@ class Task:
     tools: Sequence[Tool] = ()
 
 
-def digest(text: str) -> str:
-    """A short hash that is the same in every process, unlike `hash`."""
+def short_hash(text: str) -> str:
+    """The same in every process, unlike `hash`."""
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
 
 
 def automatic_id(prompt: str) -> str:
     """The id of a task that came without one. Unlike a row number, it survives inserted rows."""
-    return f"auto-{digest(prompt)}"
+    return f"auto-{short_hash(prompt)}"

@@ -9,6 +9,7 @@ from typing import Any
 import altair as alt
 import ipywidgets as widgets
 import pandas as pd
+from IPython.display import HTML
 
 from samplemore_nb.analysis.calibrate import choose, climb
 from samplemore_nb.analysis.orders import CELLS_KEPT
@@ -22,13 +23,6 @@ from samplemore_nb.views.marks import SHAPES, Chart
 from samplemore_nb.views.palette import MUTED, strategy_colours
 
 TOLERANCES = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
-
-
-class Markup(str):
-    """HTML that a notebook renders."""
-
-    def _repr_html_(self) -> str:
-        return str(self)
 
 
 def open_pool(source: str | Path | None = None, model: str | None = None) -> Pool:
@@ -114,18 +108,18 @@ def rule_table(table: pd.DataFrame) -> pd.DataFrame:
     return shown.rename_axis(None).iloc[:, 0 if table["accuracy"].notna().all() else 2 :]
 
 
-def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100, most: int = 8) -> Markup:
+def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100) -> HTML:
     """The costliest of `confident_mistakes`, then the most frequent, as text to read."""
     if not pool.has_gold:
-        return Markup("<p>This pool has no gold, so no stop can be called wrong.</p>")
+        return HTML("<p>This pool has no gold, so no stop can be called wrong.</p>")
     found = confident_mistakes(pool, rule, max_samples, orders)
     shares = {"early_and_wrong": "stopped early, wrong", "full_vote_right": "full vote right", "lost": "lost to it"}
-    shown = pd.concat([found.head(most // 2), found.iloc[most // 2 :].nlargest(most // 2, "early_and_wrong")])
+    shown = pd.concat([found.head(4), found.iloc[4:].nlargest(4, "early_and_wrong")])
     shown = shown.set_index("task_id").rename_axis(None)
     text = {title: shown[column].map("{:.0%}".format) for column, title in shares.items()}
     table = pd.DataFrame({**text, "gold": shown["gold"].astype(str).str[:40], "commonest answers": shown["votes"]})
     count = f"<p>Stopped early on a wrong answer, in some order, on {len(found)} of {len(pool.sizes)} tasks.</p>"
-    return Markup(count + (_html(table) if len(found) else ""))
+    return HTML(count + (_html(table) if len(found) else ""))
 
 
 def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 100) -> widgets.Widget:
@@ -155,7 +149,7 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
         movable["gate"] = replay(pool, {**rule.spec(), "label": "adaptive"}, max_samples, orders)
         draw()
         mistakes.value = "<h4>Where the triple gate was confidently wrong</h4>"
-        mistakes.value += mistake_table(pool, rule, max_samples, orders)
+        mistakes.value += str(mistake_table(pool, rule, max_samples, orders).data)
 
     def move_tolerance() -> None:
         rule = choose(ladder, allowed.value)

@@ -44,7 +44,7 @@ def interval_rows(scope: Scope, table: pd.DataFrame, x: alt.X, rule_at: float | 
     y = alt.Y("row:Q", axis=None, scale=alt.Scale(domain=[bottom, top], nice=False))
     indent = min(130, 10 + 6.2 * rows["label"].str.len().max())
     opacity = alt.OpacityValue(1, condition={"test": "datum.faint", "value": 0.35})
-    left, right = (alt.XValue(at) for at in (-indent, alt.ExprRef("width + 10")))  # type: ignore[no-untyped-call]
+    left, right = (alt.XValue(at) for at in (-indent, alt.ExprRef("width + 10")))
     value = alt.X("value:Q")
 
     base = alt.Chart(rows, height=ROW_HEIGHT * (bottom - top) * (1 if starts.any() else 1.3)).encode(y, tooltip=TOOLTIP)

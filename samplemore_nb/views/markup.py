@@ -8,9 +8,10 @@ import pandas as pd
 
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.scope import Scope
-from samplemore_nb.analysis.summary import NO_RUNS
-from samplemore_nb.analysis.wording import accuracy_text, budget_label, count, delta_text, points
+from samplemore_nb.analysis.wording import accuracy_text, count, delta_text, points
 from samplemore_nb.views.templating import TEMPLATES
+
+NO_RUNS = "No run has finished yet."
 
 
 @dataclass(frozen=True)
@@ -21,24 +22,28 @@ class Column:
     title: str
     show: str | Callable[[Any], str] = "{}"
     hint: str = ""
+    blank: str = "–"
 
     @property
     def is_text(self) -> bool:
         return self.show == "{}"
 
     def text(self, row: Any) -> str:
-        if callable(self.show):
-            return self.show(row)
-        value = getattr(row, self.name)
-        return "–" if pd.isna(value) else self.show.format(value)
+        if pd.isna(value := getattr(row, self.name)):
+            return self.blank
+        return self.show(row) if callable(self.show) else self.show.format(value)
 
     def order(self, row: Any) -> Any:
         value = getattr(row, self.name)
         return "" if pd.isna(value) else round(float(value), 9)
 
 
+def _left_out_text(row: Any) -> str:
+    return f"{row.left_out:,} ({points(row.worst)} to {points(row.best)})" if row.left_out else "0"
+
+
 _STRATEGY = Column("strategy", "strategy")
-_BUDGET = Column("budget", "budget", lambda row: budget_label(row.budget), "the most completion tokens a run may use")
+_BUDGET = Column("budget", "budget", "{:,}", "the most completion tokens a run may use", blank="none")
 LEADERBOARD = [
     _STRATEGY,
     _BUDGET,
@@ -63,22 +68,12 @@ DELTAS = [
     _STRATEGY,
     _BUDGET,
     Column("against", "against"),
-    Column("delta", "delta [95%]", lambda row: "–" if pd.isna(row.delta) else delta_text(row)),
-    Column("p_holm", "Holm p", lambda row: "–" if pd.isna(row.p_holm) else _p_text(row.p_holm)),
+    Column("delta", "delta [95%]", delta_text),
+    Column("p_holm", "Holm p", lambda row: "<0.001" if row.p_holm < 0.001 else f"{row.p_holm:.3f}"),
     Column("tasks", "tasks", "{:,}"),
-    Column("left_out", "left out", lambda row: _left_out_text(row), "and the range in which they could put the delta"),
+    Column("left_out", "left out", _left_out_text, "and the range in which they could put the delta"),
     Column("words", "verdict"),
 ]
-
-
-def _p_text(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def _left_out_text(row: Any) -> str:
-    if pd.isna(row.left_out):
-        return "–"
-    return f"{row.left_out:,} ({points(row.worst)} to {points(row.best)})" if row.left_out else "0"
 
 
 def filled(columns: list[Column], table: pd.DataFrame) -> list[Column]:

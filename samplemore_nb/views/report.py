@@ -6,7 +6,6 @@ import base64
 import os
 import pprint
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -30,15 +29,6 @@ from samplemore_nb.views.palette import strategy_colours
 
 TRANSCRIPT_BYTES = 4_000_000
 _GRID = ("models", "strategies", "tasks", "budgets", "seeds")
-
-
-@dataclass(frozen=True)
-class Figure:
-    """Vega-Lite specifications that the reader switches between, by label. `shown` is the first on screen."""
-
-    choice: str
-    specs: dict[str, Any]
-    shown: str | None
 
 
 def report_html(store: Store, scopes: list[Scope]) -> str:
@@ -88,24 +78,22 @@ def _section(scope: Scope) -> dict[str, Any]:
     }
 
 
-def _figures(scope: Scope) -> dict[str, Figure]:
+def _figures(scope: Scope) -> dict[str, dict[str, Any]]:
+    """For each figure, the Vega-Lite specifications that the reader switches between, by label."""
     costs = [cost for cost in COSTS if cost != "dollars" or scope.priced]
     spends = [cost for cost in costs if cost in ("completion_tokens", "dollars")]
     figures = {
-        "spend": _figure("Spend", {COSTS[cost]: charts.spend_deltas(scope, cost) for cost in spends}),
-        "cap": _figure("Baseline", {name: charts.cap_deltas(scope, name) for name in default_baselines(scope)}),
-        "curves": _figure("Cost", {COSTS.get(x, x): charts.budget_curves(scope, x) for x in [*costs, "budget"]}),
-        "pass_rates": _figure("", {"": charts.pass_rates(scope)}),
+        "spend": {COSTS[cost]: charts.spend_deltas(scope, cost) for cost in spends},
+        "cap": {name: charts.cap_deltas(scope, name) for name in default_baselines(scope)},
+        "curves": {COSTS.get(cost, cost): charts.budget_curves(scope, cost) for cost in [*costs, "budget"]},
+        "pass_rates": {"": charts.pass_rates(scope)},
     }
-    for chart in (charts.accuracy, charts.categories, charts.flips, charts.confidence, charts.stop_points):
-        by_budget = {budget_label(budget): chart(scope, budget) for budget in scope.budgets}
-        figures[chart.__name__] = _figure("Budget", by_budget, shown=-1)
-    return figures
-
-
-def _figure(choice: str, variants: dict[str, Any], shown: int = 0) -> Figure:
-    specs = {label: chart.to_dict(validate=False) for label, chart in variants.items() if chart is not None}
-    return Figure(choice, specs, list(specs)[shown] if specs else None)
+    for draw in (charts.accuracy, charts.categories, charts.flips, charts.confidence, charts.stop_points):
+        figures[draw.__name__] = {budget_label(budget): draw(scope, budget) for budget in scope.budgets}
+    return {
+        name: {label: chart.to_dict(validate=False) for label, chart in variants.items() if chart is not None}
+        for name, variants in figures.items()
+    }
 
 
 def _download(table: pd.DataFrame) -> str:

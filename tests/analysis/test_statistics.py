@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from samplemore_nb import InputError, paired_delta
@@ -133,3 +134,9 @@ def test_frames_that_cannot_be_compared_are_refused(change, message):
 def test_a_few_ties_do_not_ask_for_thousands_of_tasks():
     total = 6 + delta_of([0] * 6).more_tasks()
     assert total < 400 and delta_of([0] * total).verdict == "equivalent"
+
+
+@given(st.lists(st.sampled_from([0, 0.01, 1]) | st.floats(0, 1), min_size=1, max_size=12))
+@settings(max_examples=20)
+def test_holm_agrees_with_statsmodels(p_values):
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

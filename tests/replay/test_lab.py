@@ -45,7 +45,7 @@ def test_the_lab_opens_on_a_tiny_pool_without_gold():
 
 def test_answers_and_task_names_stay_text():
     table = scattered_table(tasks=1).assign(task_id="<i>q</i>", answer="x<y & z", gold="other")
-    html = lab.mistake_table(sm.load_pool(table), "frugal", 12)
+    html = lab.mistake_table(sm.load_pool(table), "frugal", 12).data
     assert "&lt;i&gt;q" in html
     assert "x&lt;y &amp; z" in html
 

@@ -219,14 +219,17 @@ def shortest_escape(grid: list[str], *, k: int) -> int:
 @_exercise(5, _huge, "returns how many integers from 1 to n (n <= 10**18) are divisible by {k} and do not have the "
            "digits {pair} next to each other in that order.", k=(3, 7, 11, 13), pair=range(11, 99))  # fmt: skip
 def count_clean(n: int, *, k: int, pair: int) -> int:
-    ways = Counter({(0, 0, True): 1})  # by remainder, last digit, and whether the digits so far are those of n
-    for top in map(int, str(n)):
-        before, ways = ways, Counter()
-        for (remainder, last, tight), count in before.items():
-            for digit in range(top + 1 if tight else 10):
-                if last * 10 + digit != pair:
-                    ways[(remainder * 10 + digit) % k, digit, tight and digit == top] += count
-    return sum(count for (remainder, _, _), count in ways.items() if remainder == 0) - 1
+    return _clean_endings(str(n), 0, 0, k, pair) - 1
+
+
+@functools.lru_cache(maxsize=8192)
+def _clean_endings(most: str, remainder: int, last: int, k: int, pair: int) -> int:
+    """The ways to go on with digits that read `most` or less."""
+    if not most:
+        return int(remainder == 0)
+    digits = [digit for digit in range(int(most[0]) + 1) if last * 10 + digit != pair]
+    rests = {digit: most[1:] if digit == int(most[0]) else "9" * (len(most) - 1) for digit in digits}
+    return sum(_clean_endings(rest, (remainder * 10 + digit) % k, digit, k, pair) for digit, rest in rests.items())
 
 
 @_exercise(5, _expression, "returns the value of an expression of non-negative integers, brackets and binary + - *, "

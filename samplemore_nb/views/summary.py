@@ -7,10 +7,10 @@ import pandas as pd
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.scope import Scope
 from samplemore_nb.analysis.spending import spending_text
-from samplemore_nb.analysis.wording import accuracy_text, budget_label, count, delta_text
+from samplemore_nb.analysis.wording import count, delta_text
+from samplemore_nb.views.markup import COMPACT, NO_RUNS, filled
 
 WIDTH = 100
-NO_RUNS = "No run has finished yet."
 
 
 def summary(scopes: list[Scope], spending: pd.DataFrame) -> str:
@@ -24,19 +24,8 @@ def summary(scopes: list[Scope], spending: pd.DataFrame) -> str:
 
 def _scope_text(scope: Scope) -> str:
     board, lead = scope.board, headline(scope)
-    table = pd.DataFrame(
-        {
-            "strategy": board["strategy"],
-            "budget": board["budget"].map(budget_label),
-            "accuracy [95% interval]": [accuracy_text(row) for row in board.itertuples()],
-            "tokens": board["completion_tokens"],
-            "samples": board["samples"],
-            "tasks": board["tasks"],
-            "errors": board["errors"],
-        }
-    )
-    formatters = {"tokens": "{:,.0f}".format, "samples": "{:.1f}".format}
-    lines = table.to_string(index=False, formatters=formatters, na_rep="-")
+    texts = {column.title: [*map(column.text, board.itertuples())] for column in filled(COMPACT, board)}
+    lines = pd.DataFrame(texts).to_string(index=False)
     cautions = [f"Caution, {finding.kind.lower()}: {finding.text}" for finding in lead.warnings]
     title = f"{lead.title}." if lead.row is None else f"{lead.title}: {delta_text(lead.row)}."
     words = _paragraphs([title, " ".join(lead.evidence), *lead.advice, *cautions])
