@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"[-+−]?[$€£]? ?[-+−]?(\d[\d,.' \u00a0\u202f]*|\.\d+
 _NOT_A_NUMBER = re.compile(r"\d+(\.\d{1,2})(\.\d+)+|\d+(,\d{1,2}){2,}|.*, .*|.*\d \d{1,2}( .*)?")  # versions and lists
 _DECIMAL_COMMA = re.compile(r"\D*([\d. \u00a0\u202f]*\d,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]*\.\d{3}),\d+)\D*")
 _EITHER_COMMA = re.compile(r"[-+−]?\d{1,3},(?!000)\d{3}")
+_EITHER_POINT = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
+_MISSING = re.compile(r"nan|n/?a|null|-?inf|#.+[!?]|#n/a", re.I)  # what programs write for a number that they lack
 _QUANTITY = re.compile(r"\d+|[-$€£]?\d[\d.,]* ?[^\d.,]+")  # 007, or 12 km
 _LETTER = re.compile(r"\(?[A-Ja-j][).]?")
 _FORMULA = re.compile(r"\\[a-zA-Z]+|\^|sqrt|[√π]|^\$.+\$$")
@@ -54,12 +56,19 @@ def _read(source: Any) -> Iterator[Placed]:
     table = read_columns(source, ("prompt", "question", "problem"), ("answer", "gold"))
     if unsent := _UNSENT_COLUMNS.intersection(table.columns):
         warnings.warn(f"{name}: only the prompt is sent to the model, not {', '.join(sorted(unsent))}.", stacklevel=2)
+    pointed = [gold for gold in table.columns["answer"] if isinstance(gold, str) and "." in gold and _is_number(gold)]
+    points_may_group = table.separator == ";" and all(map(_EITHER_POINT.fullmatch, pointed))  # 2.5 would settle it
     for row, *cells in zip(table.rows, *table.columns.values(), strict=True):
         where = f"{name}, row {row}"
         try:
             task = _task(dict(zip(table.columns, cells, strict=True)))
             if task.grader in ("", "numeric") or (task.grader == "math" and table.separator == ";"):
                 _refuse_decimal_comma(task.answer, table.separator)
+                if points_may_group and _EITHER_POINT.fullmatch(task.answer):
+                    raise InputError(
+                        f"the point in the answer {task.answer!r} may mark thousands, since the file has semicolons. "
+                        f"Write {task.answer.replace('.', '')}, or for a decimal, {task.answer}0."
+                    )
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         yield where, task
@@ -135,7 +144,8 @@ def grader_for(golds: list[tuple[str, str]]) -> str:
         return "choice"
     if sum(bool(_FORMULA.search(gold)) for _, gold in others) * 3 >= len(others):
         return "math"
-    if len(others) * 10 <= len(golds) and not any(_is_number(gold) for _, gold in others):
+    missing = len(others) < len(golds) and all(_MISSING.fullmatch(gold) for _, gold in others)
+    if missing or (len(others) * 10 <= len(golds) and not any(_is_number(gold) for _, gold in others)):
         return "numeric"  # the few others are likely slips, and the grader refuses each by its row
     if len(others) < len(golds) or any(_QUANTITY.fullmatch(gold) or _FORMULA.search(gold) for _, gold in others):
         where, gold = others[0]

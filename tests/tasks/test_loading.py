@@ -167,3 +167,19 @@ def test_json_tasks_load_without_heavy_libraries():
         "print(sorted({'pandas', 'pooch', 'bs4'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("golds", "message"),
+    [(["7", "1.250"], "row 3: the point .* may mark thousands"), (["7", "#DIV/0!"], "row 3"), (["NaN", "7"], "row 2")],
+)
+def test_a_gold_that_would_be_misread_is_refused(tmp_path, golds, message):
+    path = tmp_path / "quiz.csv"
+    path.write_text("prompt;answer\n" + "".join(f"Q{i};{gold}\n" for i, gold in enumerate(golds)), encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        load_tasks(path)
+
+
+def test_a_plain_decimal_settles_what_a_point_means(tmp_path):
+    (tmp_path / "quiz.csv").write_text("prompt;answer\nA;3.142\nB;2.5\n", encoding="utf-8")
+    assert [task.answer for task in load_tasks(tmp_path / "quiz.csv")] == ["3.142", "2.5"]

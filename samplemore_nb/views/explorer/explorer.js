@@ -224,14 +224,14 @@ function runsTab(app, filters) {
   };
   const list = listing(app, "runs", filters, {
     noun: "run",
-    columns: () => [
+    columns: ({ rows }) => [
       ["Task", taskName],
       choices.model.length > 1 && ["Model", (run) => run.model],
       ["Strategy", (run) => strategyName(app, run.strategy)],
-      ["Budget", (run) => budgetText(run.budget)],
-      ["Seed", (run) => run.seed],
-      ["Tokens", (run) => [number(run.completion_tokens), run.flags.includes("cut off") && h("span.muted", { title: "A call was cut off" }, " ✂")]],
       ["Outcome", (run) => mark(run.outcome)],
+      ["Budget", (run) => budgetText(run.budget)],
+      rows.some((run) => run.seed > 0) && ["Seed", (run) => run.seed],
+      ["Tokens", (run) => [number(run.completion_tokens), run.flags.includes("cut off") && h("span.muted", { title: "A call was cut off" }, " ✂")]],
       ["Answer", (run) => clip(run.answer ?? "–", 14)],
     ],
     open: (row) => show(row ? app.ask("transcripts", [row.run_key]) : [], (runs) =>
