@@ -51,19 +51,25 @@ def actions(server, scale):
     def sweep(*more, **options):
         return sm.sweep(model, [*STRATEGIES, *more], "tasks.csv", **GRID, progress=False, **options)
 
+    started = []
     yield "load_tasks", lambda: sm.load_tasks("tasks.csv")
     yield "generate_tasks, maths", lambda: sm.generate_tasks("math", tasks)
     yield "generate_tasks, code", lambda: sm.generate_tasks("code", tasks)
     yield "solve, a vote", lambda: sm.solve("What is 3 plus 4?", model, f"fixed_{8 * scale}")
     yield "compare", lambda: sm.compare("What is 3 plus 4?", model, STRATEGIES, budget=512 * scale)
+    yield "grade", lambda: sm.grade("so " * 200 * scale + "Answer: 4", "4")
+    yield "load_preset", lambda: sm.load_preset("study.yaml")
     yield "sweep, dry run", lambda: sweep(dry_run=True)
     yield "sweep, with the scripted server's own time", sweep
     yield "sweep, when finished", sweep
     yield "sweep, one more strategy", lambda: sweep("fixed_3")
+    yield "start, until it returns", lambda: started.append(sm.start(**sm.load_preset("study.yaml")))
+    yield "start, from then to its end", lambda: started[0].wait()
     yield "load", lambda: sm.load("study")
     for table in ("leaderboard", "deltas", "audit", "spending", "summary", "report"):
         yield table, lambda table=table: getattr(sm.load("study"), table)()
     results = sm.load("study")
+    yield "sql, a group-by", lambda: results.sql("select strategy, avg(correct::int) from runs group by all")
     yield "runs and calls", lambda: (results.runs, results.calls)
     yield "to_csv of all runs", lambda: results.to_csv("runs.csv", results.runs)
     yield "transcript_text of a tenth", lambda: sm.transcript_text(results, results.runs.run_key[::10])

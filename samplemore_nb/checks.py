@@ -62,14 +62,21 @@ def checked(schema: type[Checked], values: Mapping[str, Any], owner: str) -> Che
 
 def validated(function: Callable[Arguments, Result], owner: str = "") -> Callable[Arguments, Result]:
     """`function`, with its arguments checked and converted."""
-    checking, names = validate_call(config=CONFIG)(function), list(inspect.signature(function).parameters)
+    names = list(inspect.signature(function).parameters)
+
+    @validate_call(config=CONFIG)
+    @functools.wraps(function)
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        return args, kwargs
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
-            return checking(*args, **kwargs)
+            args, kwargs = convert(*args, **kwargs)
         except ValidationError as error:
             problem = _explain(error, owner or function.__name__, names)
+        else:
+            return function(*args, **kwargs)
         raise problem  # outside the handler, since pydantic's error may quote a key
 
     return call

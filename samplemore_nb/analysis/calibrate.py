@@ -82,15 +82,15 @@ def calibrate(
     Print the rule for its report, which is also `rule.calibration`. `rule.spec()` is its entry for a preset.
     """
     pool, full_vote = with_full_vote(pool, max_samples)
+    orders = orders or min(max(RUNS // len(pool.sizes), 20), 1000)
     rule = choose(climb(pool, full_vote.max_samples, orders, seed), tolerance, seed)
     if not pool.has_gold:
-        warnings.warn(WITHOUT_GOLD, stacklevel=2)
+        warnings.warn(WITHOUT_GOLD, stacklevel=3)  # past `validated`
     return rule
 
 
-def climb(pool: Pool, max_samples: int, orders: int | None = None, seed: int = 0) -> Ladder:
+def climb(pool: Pool, max_samples: int, orders: int, seed: int) -> Ladder:
     """Replay one sample, then `frugal` ever stricter, up to stopping only when the full vote is already decided."""
-    orders = orders or min(max(RUNS // len(pool.sizes), 20), 1000)
     if len(pool.sizes) < FOLDS:
         raise InputError(
             f"Calibration needs at least {FOLDS} tasks to cross-validate; this pool has {len(pool.sizes)}."
@@ -104,16 +104,20 @@ def climb(pool: Pool, max_samples: int, orders: int | None = None, seed: int = 0
     return Ladder(rules, tokens, np.array(losses), float(full["tokens"].mean()), pool.has_gold)
 
 
-def choose(ladder: Ladder, tolerance: float, seed: int = 0) -> Rule:
+@validated
+def choose(ladder: Any, tolerance: Tolerance, seed: int = 0) -> Rule:
     tasks = np.arange(ladder.losses.shape[1])
     folds = np.random.default_rng(seed).permutation(tasks) % FOLDS
     picks = np.array([_lowest_safe_rung(ladder.losses[:, folds != fold], tolerance) for fold in range(FOLDS)])[folds]
     loss, saving = delta_of(ladder.losses[picks, tasks]), ladder.full_tokens / float(ladder.tokens[picks, tasks].mean())
     low = loss.low if ladder.has_gold else max(0.0, loss.low)
-    rule, max_samples = ladder.rules[_lowest_safe_rung(ladder.losses, tolerance)], ladder.rules[-1].max_samples
-    rule, figures = rule.model_copy(), (saving, loss.delta, low, loss.high)
-    rule._calibration = Calibration(rule.spec(), max_samples, tolerance, ladder.has_gold, len(tasks), *figures)
-    return rule
+    rule: Rule = ladder.rules[_lowest_safe_rung(ladder.losses, tolerance)]
+    max_samples = ladder.rules[-1].max_samples
+    return rule.with_calibration(
+        Calibration(
+            rule.spec(), max_samples, tolerance, ladder.has_gold, len(tasks), saving, loss.delta, low, loss.high
+        )
+    )
 
 
 def _lowest_safe_rung(losses: Array, tolerance: float) -> int:

@@ -28,11 +28,10 @@ def read(latex: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def value(latex: str) -> Any:
-    """The formula as a finite number, or None."""
+    """The formula, or an equation's right side, as a finite number; or None."""
     with suppress(Exception):
         formula = read(latex)[0]
-        names_a_value = isinstance(formula, sympy.Eq) and not (formula.lhs.is_Add or formula.lhs.is_Mul)  # x = 2
-        evaluated = (formula.rhs if names_a_value else formula).doit()
+        evaluated = (formula.rhs if isinstance(formula, sympy.Eq) else formula).doit()
         if not formula.has(sympy.UnevaluatedExpr):  # that is a percent sign, which either side may leave out
             number = evaluated.evalf(30)
             return number if isinstance(number, sympy.Expr) and number.is_number and number.is_finite else None
@@ -42,9 +41,15 @@ def value(latex: str) -> Any:
 def equal(gold: str, answer: str) -> bool:
     """Values come first: math-verify rounds, so that to it all tiny numbers are equal, and it is slow to say no."""
     left, right = value(gold), value(answer)
-    if left is not None and right is not None and abs(left - right) > 1e-12 * abs(left) > 0:
+    differ = left is not None and right is not None and abs(left - right) > 1e-12 * abs(left) > 0
+    if differ and not may_be_scaled(read(gold)[0], read(answer)[0]):
         return False
     return bool(verify(read(gold), read(answer), allow_set_relation_comp=True, timeout_seconds=None))
+
+
+def may_be_scaled(one: Any, other: Any) -> bool:
+    """2x + 4y = 6 is x + 2y = 3, although their right sides differ."""
+    return isinstance(one, sympy.Eq) and isinstance(other, sympy.Eq) and one.lhs != other.lhs
 
 
 def die_after(seconds: float) -> None:

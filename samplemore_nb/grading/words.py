@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import partial
 
+from pydantic import StrictBool
+
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading.extract import MAX_ANSWER, REFUSAL, WITHHELD, find_answer, first_sentence, from_last_sentence
 from samplemore_nb.grading.grader import Grader, GraderFailed, require_gold
@@ -39,7 +41,7 @@ def choice_grader() -> Grader:
     return Grader("choice", instruction, _extract_letter, check=_is_letter, validate=_validate_letter)
 
 
-def regex_grader(ignore_case: bool = False) -> Grader:
+def regex_grader(ignore_case: StrictBool = False) -> Grader:
     return Grader(
         "regex",
         extract=_extract_line,

@@ -57,23 +57,31 @@ def explain(fault: Fault, model: Model) -> str:
     """Why no request can succeed, and what to do about it."""
     address, ollama = fault.address, model.provider == "ollama"
     server = "The embedded server" if model.provider == "local" else f"The server at {address.url}"
-    start = "Start it with `ollama serve`" if ollama else "Start it"
-    url = "base_url" if model.urls or model.provider not in HOMES else HOMES[model.provider][1]
-    new_key = f"Set a valid {address.key_variable} in the environment or in .env"
-    pull = f"Run `ollama pull {model.served_name}`" if ollama else "Check the name, and that the URL ends in /v1"
-    about_sampling = re.search("temperature|top_p", fault.detail)
-    settings = "Give Model takes_temperature=False" if about_sampling else "Check the Model's settings and key"
-    refusal = "refused the key" if address.key or address.login else "needs a key"
-    cause, fix = {
-        "down": ("cannot be reached", f"{start}, or check the network and {url}"),
-        "key": (refusal, new_key if address.key_variable else "Give Model a valid api_key"),
-        "model": (f"has no model {model.served_name!r}", pull),
-        "quota": ("says that the quota is spent", "Add credit or wait for it to renew"),
-        "limit": ("refuses a cap this large", "Set max_call_tokens to the model's limit"),
-        "busy": ("stays busy", "Lower concurrency or wait"),
-        "silent": ("does not answer", "Restart it, or give Model a longer timeout"),
-        "rejected": ("rejects every request", settings),
-    }.get(fault.kind, ("fails every request", "Check its URL and its log"))
+    if fault.kind == "down":
+        start = "Start it with `ollama serve`" if ollama else "Start it"
+        source = "base_url" if model.urls or model.provider not in HOMES else HOMES[model.provider][1]
+        cause, fix = "cannot be reached", f"{start}, or check the network and {source}"
+    elif fault.kind == "key":
+        cause = "refused the key" if address.key or address.login else "needs a key"
+        variable = address.key_variable
+        fix = f"Set a valid {variable} in the environment or in .env" if variable else "Give Model a valid api_key"
+    elif fault.kind == "model":
+        cause = f"has no model {model.served_name!r}"
+        fix = f"Run `ollama pull {model.served_name}`" if ollama else "Check the name, and that the URL ends in /v1"
+    elif fault.kind == "quota":
+        cause, fix = "says that the quota is spent", "Add credit or wait for it to renew"
+    elif fault.kind == "limit":
+        cause, fix = "refuses a cap this large", "Set max_call_tokens to the model's limit"
+    elif fault.kind == "busy":
+        cause, fix = "stays busy", "Lower concurrency or wait"
+    elif fault.kind == "silent":
+        cause, fix = "does not answer", "Restart it, or give Model a longer timeout"
+    elif fault.kind == "rejected":
+        cause = "rejects every request"
+        about_sampling = re.search("temperature|top_p", fault.detail)
+        fix = "Give Model takes_temperature=False" if about_sampling else "Check the Model's settings and key"
+    else:
+        cause, fix = "fails every request", "Check its URL and its log"
     return f"{server} {cause} ({fault.summary()}). {fix}, then run again."
 
 

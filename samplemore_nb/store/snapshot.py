@@ -1,5 +1,6 @@
 """One consistent reading of results folders, as DuckDB views that hold only current rows."""
 
+import copy
 import json
 import tempfile
 import uuid
@@ -50,11 +51,11 @@ class Store:
 
     def __init__(self, folders: Sequence[Path], sweep_id: str | None = None) -> None:
         self.folders = list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in folders))
-        self._sweep_id = sweep_id
         declared = {folder: _manifests(folder) for folder in self.folders}
         manifests = {folder: [m for m in found if sweep_id in (None, m["id"])] for folder, found in declared.items()}
         spill = Path(tempfile.gettempdir(), f"samplemore-{uuid.uuid4().hex}")  # made only if a query outgrows memory
         self._db = duckdb.connect(config={"temp_directory": str(spill)})
+        self._catalog = "memory"
         self._db.execute("set enable_progress_bar = false")
         for table in TABLES:
             self._attach(table)
@@ -72,8 +73,10 @@ class Store:
         self._define_views(self.sweeps[0] if sweep_id else None)
 
     def narrowed(self, model: str | None, phase: str | None) -> "Store":
-        """A new reading that holds one model's rows, or one phase's, and only the tasks and sweeps behind them."""
-        store = Store(self.folders, self._sweep_id)
+        """This snapshot with one model's rows, or one phase's, and only the tasks and sweeps behind them."""
+        store = copy.copy(self)
+        store._catalog = f"narrowed_{uuid.uuid4().hex}"
+        self.rows(f"attach ':memory:' as {store._catalog}; copy from database {self._catalog} to {store._catalog}")
         store.rows("delete from current_models where model != ?", [model])
         store.rows("delete from task_kinds where phase != ? or task_id not in (select task_id from runs)", [phase])
         store.rows("delete from current_tasks where task_key not in (select task_key from task_kinds)")
@@ -81,16 +84,19 @@ class Store:
         return store
 
     def sql(self, query: str, params: Any = None) -> "pd.DataFrame":
-        return self._db.cursor().execute(query, params).df()
+        return self._cursor().execute(query, params).df()
 
     def rows(self, query: str, params: Any = None) -> list[tuple[Any, ...]]:
-        return self._db.cursor().execute(query, params).fetchall()
+        return self._cursor().execute(query, params).fetchall()
 
     def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
         """Rows of a result that may be larger than memory."""
-        cursor = self._db.cursor().execute("set memory_limit = '400MB'").execute(query)
+        cursor = self._cursor().execute("set memory_limit = '400MB'").execute(query)
         while batch := cursor.fetchmany(1024):
             yield from batch
+
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        return self._db.cursor().execute(f"use {self._catalog}")
 
     def _attach(self, table: str) -> None:
         """Parquet files never change, so they are read in place. Journals grow and vanish, so they are copied."""

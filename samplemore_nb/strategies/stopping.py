@@ -60,6 +60,11 @@ class Rule(BaseModel):
         """The report of `calibrate` if it chose this rule, or else None."""
         return self._calibration
 
+    def with_calibration(self, report: object) -> Self:
+        rule = self.model_copy()
+        rule._calibration = report
+        return rule
+
     def spec(self) -> dict[str, Any]:
         """The rule as a preset writes it."""
         return {"name": self.name, **self.model_dump()}

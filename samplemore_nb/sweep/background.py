@@ -1,29 +1,31 @@
 """A sweep that leaves the notebook's kernel free."""
 
 import contextlib
+import inspect
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from samplemore_nb.results import Results
-from samplemore_nb.sweep.entry import sweep
+from samplemore_nb.sweep.entry import prepare, sweep
 from samplemore_nb.sweep.loop import Stopped
 
 
 class BackgroundSweep:
-    def __init__(self, *args: Any, **arguments: Any) -> None:
+    def __init__(self, work: Callable[[Callable[[], bool]], Results]) -> None:
         self.error: Exception | None = None
         self.results: Results | None = None
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, args=args, kwargs={"progress": False, **arguments})
+        self._thread = threading.Thread(target=self._run, args=[work])
         self._thread.start()
 
-    def _run(self, *args: Any, **arguments: Any) -> None:
+    def _run(self, work: Callable[[Callable[[], bool]], Results]) -> None:
         def should_stop() -> bool:
             return self._stop.is_set() or not threading.main_thread().is_alive()
 
         try:
             with contextlib.suppress(Stopped):
-                self.results = sweep(*args, **arguments, should_stop=should_stop)
+                self.results = work(should_stop)
         except Exception as error:
             self.error = error
 
@@ -49,5 +51,6 @@ class BackgroundSweep:
 
 def start(*args: Any, **arguments: Any) -> BackgroundSweep:
     """Check the arguments, then begin `sweep(...)` in the background. It stops when the program does."""
-    sweep(*args, **{**arguments, "dry_run": True})
-    return BackgroundSweep(*args, **arguments)
+    given = inspect.signature(sweep).bind(*args, **{"progress": False, **arguments})
+    given.apply_defaults()
+    return BackgroundSweep(prepare(given.arguments))

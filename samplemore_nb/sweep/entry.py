@@ -59,17 +59,20 @@ def sweep(
     dry_run: return the `Bill` instead, without any call.
     should_stop: polled while the sweep runs; `start` uses it.
     """
-    arguments = {name: value for name, value in locals().items() if name in Settings.model_fields}
-    plan = make_plan(checked(Settings, arguments, "sweep"))
-    if dry_run:
-        return make_bill(plan)
+    return prepare(locals())(should_stop)
+
+
+def prepare(arguments: Mapping[str, Any]) -> Callable[[Callable[[], bool]], Any]:
+    """Check all of `sweep`'s arguments and plan it. What it returns does the work, until `should_stop` says so."""
+    plan = make_plan(checked(Settings, {name: arguments[name] for name in Settings.model_fields}, "sweep"))
+    if arguments["dry_run"]:
+        return lambda _: make_bill(plan)
 
     async def run() -> str:
         setups = await identify(plan)
         with hold_folder(plan.folder):
-            conductor = Conductor(plan, setups, cluster, progress)
+            conductor = Conductor(plan, setups, arguments["cluster"], arguments["progress"])
             await conductor.run()
         return conductor.sweep_id
 
-    sweep_id = run_to_end(run(), should_stop)
-    return Results(Store([plan.folder], sweep_id))
+    return lambda should_stop: Results(Store([plan.folder], run_to_end(run(), should_stop)))

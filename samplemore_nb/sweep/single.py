@@ -115,8 +115,17 @@ def compare(
         answer = await strategy.run(runner.question, run)
         correct = await runner.is_correct(answer) if graded else None
         confidence, done = run.last_vote.confidence if run.last_vote else None, run.transcript
-        spent = done.samples, run.spent, done.stop_reason
-        return Solution(strategy.label, answer, correct, confidence, *spent, done.rounds, done.steps)
+        return Solution(
+            strategy.label,
+            answer,
+            correct,
+            confidence,
+            done.samples,
+            run.spent,
+            done.stop_reason,
+            done.rounds,
+            done.steps,
+        )
 
     async def solve_all() -> list[Solution]:
         async with (

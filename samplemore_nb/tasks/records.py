@@ -56,7 +56,7 @@ def _read(source: Any) -> Iterator[Placed]:
     table = read_columns(source, ("prompt", "question", "problem"), ("answer", "gold"))
     if unsent := _UNSENT_COLUMNS.intersection(table.columns):
         warnings.warn(f"{name}: only the prompt is sent to the model, not {', '.join(sorted(unsent))}.", stacklevel=2)
-    pointed = [gold for gold in table.columns["answer"] if isinstance(gold, str) and "." in gold and _is_number(gold)]
+    pointed = (gold for gold in table.columns["answer"] if isinstance(gold, str) and "." in gold and _is_number(gold))
     points_may_group = table.separator == ";" and all(map(_EITHER_POINT.fullmatch, pointed))  # 2.5 would settle it
     for row, *cells in zip(table.rows, *table.columns.values(), strict=True):
         where = f"{name}, row {row}"

@@ -12,12 +12,13 @@ import pandas as pd
 from IPython.display import HTML
 
 from samplemore_nb.analysis.calibrate import choose, climb
-from samplemore_nb.analysis.orders import CELLS_KEPT
+from samplemore_nb.analysis.orders import CELLS_KEPT, Orders
 from samplemore_nb.analysis.pools import Pool, load_pool
 from samplemore_nb.analysis.replay import confident_mistakes, pool_curve, replay
+from samplemore_nb.checks import validated
 from samplemore_nb.errors import InputError
 from samplemore_nb.results import load
-from samplemore_nb.strategies.stopping import RULES, Adaptive, make_rule
+from samplemore_nb.strategies.stopping import RULES, Adaptive, Samples, make_rule
 from samplemore_nb.views import theme
 from samplemore_nb.views.marks import SHAPES, Chart
 from samplemore_nb.views.palette import MUTED, strategy_colours
@@ -122,7 +123,8 @@ def mistake_table(pool: Pool, rule: Any, max_samples: int, orders: int = 100) ->
     return HTML(count + (_html(table) if len(found) else ""))
 
 
-def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders: int = 100) -> widgets.Widget:
+@validated
+def sliders(pool: Any, max_samples: Samples = 40, tolerance: float = 0.005, orders: Orders = 100) -> widgets.Widget:
     """Move the triple gate's five parameters and the calibration tolerance, beside the other rules."""
     orders = min(orders, max(10, CELLS_KEPT // (len(pool.sizes) * max_samples)))  # many tasks need few orders
     others = replay(pool, [name for name in RULES if name != "adaptive"], max_samples, orders)
@@ -159,7 +161,7 @@ def sliders(pool: Pool, max_samples: int = 40, tolerance: float = 0.005, orders:
 
     move_gate()
     try:
-        ladder = climb(pool, max_samples, orders)
+        ladder = climb(pool, max_samples, orders, seed=0)
         move_tolerance()
     except InputError as error:
         report.value, allowed.disabled = escape(str(error)), True

@@ -63,7 +63,8 @@ class Monitor(widgets.VBox):  # type: ignore[misc]
         with self._lock:
             if self._arguments and self._folder and not self.start.disabled:
                 self.start.disabled, self.stop.disabled = True, False
-                _started[self._folder] = BackgroundSweep(**self._arguments)
+                quiet = {"progress": False, **self._arguments}  # planned on its thread, so the button answers at once
+                _started[self._folder] = BackgroundSweep(lambda should_stop: sweep(**quiet, should_stop=should_stop))
 
     def _stop(self, _: object) -> None:
         if self._folder in _started:
@@ -147,7 +148,7 @@ def _board_html(folder: Path, progress: Progress | None) -> str:
         return ""
     unfinished = progress is not None and progress.runs_done < progress.runs_total
     caution = remark("Provisional: short runs finish first, and rows cover different tasks.")
-    return page_html("boards", scopes=scopes) + caution * unfinished
+    return page_html("boards", scopes=scopes) + (caution if unfinished else "")
 
 
 def _log_html(path: Path) -> str:

@@ -27,7 +27,7 @@ from samplemore_nb.views.explorer import static_explorer
 from samplemore_nb.views.markup import page_html
 from samplemore_nb.views.palette import strategy_colours
 
-TRANSCRIPT_BYTES = 4_000_000
+TRANSCRIPT_BYTES = 2_000_000  # deflated
 _GRID = ("models", "strategies", "tasks", "budgets", "seeds")
 
 

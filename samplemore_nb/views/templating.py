@@ -1,4 +1,4 @@
-"""Every page and panel is made from a template, which escapes all text."""
+"""The templates of pages and panels, which escape all text."""
 
 from typing import Any
 

@@ -112,3 +112,8 @@ def test_numbers_may_come_from_numpy_and_lists_from_any_iterable(tmp_path):
 def test_start_refuses_bad_arguments_at_once(tmp_path):
     with pytest.raises(sm.InputError, match="Did you mean 'cot'"):
         sm.start("openai/x", "cott", tasks(1), out=tmp_path)
+
+
+def test_start_reads_its_tasks_once(tmp_path):
+    with ScriptedServer() as server:
+        assert len(sm.start(server.model(), "cot", iter(tasks(3)), out=tmp_path).wait().runs) == 3

@@ -169,7 +169,13 @@ def test_maths_works_in_an_unguarded_script_that_never_imports_sympy(tmp_path):
 
 @pytest.mark.parametrize(
     ("answer", "gold", "equal"),
-    [("2x+4y=6", "x+2y=3", True), ("2x+4y=7", "x+2y=3", False), ("x=10^{-9}", "2\\times10^{-9}", False)],
+    [
+        ("2x+4y=6", "x+2y=3", True),
+        ("a+b=0.3333333", "\\frac13", False),
+        ("a+b=0.3333333", "a+b=\\frac13", False),
+        ("2x+4y=7", "x+2y=3", False),
+        ("x=10^{-9}", "2\\times10^{-9}", False),
+    ],
 )
 def test_an_equation_is_more_than_its_right_side_unless_it_names_a_value(answer, gold, equal):
     assert grade(f"\\boxed{{{answer}}}", gold, "math").correct == equal

@@ -59,3 +59,8 @@ def test_the_notebook_adapts_to_a_shallow_sweep(tmp_path, monkeypatch):
     outputs = [output for cell in done.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
     assert any("Cross-validated on 12 tasks" in output.get("text", "") for output in outputs)
+
+
+def test_the_sliders_refuse_a_tolerance_given_in_points():
+    report = lab.sliders(sm.load_pool(scattered_table(tasks=12)), 12, tolerance=1).children[4]
+    assert "half a point is 0.005" in report.value

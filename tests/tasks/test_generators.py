@@ -54,10 +54,11 @@ def test_no_prompt_repeats_even_when_a_template_runs_out():
         ({"generate": "maths", "count": 5}, "Choose from math"),
         ({"generate": "math"}, "needs 'count'"),
         ({"generate": "math", "count": 5, "level": 2}, "difficulty"),
-        ({"generate": "math", "count": 0}, "count=.* must"),
-        ({"generate": "math", "count": 10**9}, "count=.* must"),
+        ({"generate": "math", "count": 0}, "count=0 must"),
+        ({"generate": "math", "count": 10**9}, "count=1000000000 must"),
         ({"generate": "math", "count": 5, "difficulty": 6}, "1 to 5"),
         ({"generate": "math", "count": 5, "difficulty": "easy"}, "1 to 5"),
+        ({"generate": "math", "count": 5, "seed": True}, "seed=True must"),
         ({"generate": "math", "count": 5, "seed": "x"}, "seed='x' must"),
     ],
 )

@@ -36,12 +36,15 @@ def only_transcript(results, **filters):
     return view.answer("transcripts", [row["run_key"]])[0]
 
 
+def unpacked(html):
+    return zlib.decompress(base64.b64decode(re.search(r'"text/plain">(.*?)</script>', html)[1])).decode()
+
+
 def held(html, kind):
-    packed = base64.b64decode(re.search(r'"text/plain">(.*?)</script>', html)[1])
-    parts = [json.loads(line) for line in zlib.decompress(packed).splitlines()]
-    for part in parts:
-        for step in (step for row in part.get("runs", []) for step in row["steps"]):
-            step["call"] = part["calls"][step["call"]]
+    parts = [json.loads(line) for line in unpacked(html).splitlines()]
+    calls = {id: call for part in parts for id, call in part.get("calls", {}).items()}
+    for step in (step for part in parts for row in part.get("runs", []) for step in row["steps"]):
+        step["call"] = calls[step["call"]]
     return [row for part in parts for row in part.get(kind, [])]
 
 
@@ -144,13 +147,15 @@ def test_reload_sees_later_runs_and_an_empty_folder_says_what_to_run(tmp_path):
     assert (view.answer("choices")["runs"], view.answer("reload")["runs"]) == (1, 3)
 
 
-def test_a_fragment_with_room_holds_every_transcript(study):
+def test_a_fragment_with_room_holds_every_transcript_and_each_reply_once(study):
     fragment = static_explorer(study.store)
     keys = list(study.runs.run_key)
     assert f"holds all {len(keys)} transcripts" in fragment
     assert sorted(held(fragment, "runs"), key=lambda run: keys.index(run["run_key"])) == explorer(study).answer(
         "transcripts", keys
     )
+    draft = study.calls.query("label == 'sample' and position == 0").text.iloc[0]
+    assert unpacked(fragment).count(f'"text": {json.dumps(draft)}') == 1
 
 
 @pytest.mark.parametrize("max_bytes", [50_000, 60_000])
@@ -179,7 +184,7 @@ def test_an_archive_stays_in_its_limit_and_gives_back_what_it_took(values, limit
     archive = Archive()
     taken = [value for value in values if archive.add({"runs": value}, limit)]
     packed = archive.close()
-    assert len(packed) <= limit + 8  # the stream's header and checksum
+    assert len(packed) <= limit or not taken
     assert [json.loads(line)["runs"] for line in zlib.decompress(packed).splitlines()] == taken
 
 
@@ -192,3 +197,13 @@ def test_a_report_on_one_model_or_phase_holds_no_others_transcripts(study, tmp_p
     assert {run["run_key"] for run in held(html, "runs")} == set(agents.run_key)
     assert {task["task_id"] for task in held(html, "tasks")} == set(agents.task_id)
     assert "unreleased" not in html
+
+
+def test_a_narrowed_report_shows_the_snapshot_and_leaves_it_whole(tmp_path):
+    with ScriptedServer() as server:
+        models = [server.model(label="a"), server.model(label="b")]
+        run(server, tmp_path, ["cot"], tasks(2), models=models)
+        snapshot = sm.load(tmp_path)
+        run(server, tmp_path, ["cot"], tasks(5), models=models)
+    html = snapshot.report(tmp_path / "a.html", model="a").read_text(encoding="utf-8")
+    assert (len(held(html, "runs")), len(snapshot.runs)) == (2, 4)

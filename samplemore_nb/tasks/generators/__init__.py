@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
 
-from samplemore_nb.checks import OneOrMore, as_list, validated, whole
+from samplemore_nb.checks import OneOrMore, as_list, must_be, validated, whole
 from samplemore_nb.errors import InputError
 from samplemore_nb.tasks.generators import calculations, logic, lookups, programs, word_problems
 from samplemore_nb.tasks.generators.template import Templates
@@ -24,13 +24,14 @@ CATEGORIES: dict[str, Templates] = {
     "calc_tools": calculations.TEMPLATES,
 }
 TaskCount = Annotated[int, *whole(1, 100_000)]
+Seed = Annotated[int, must_be("a whole number")]
 Level = Annotated[int, *whole(1, 5)]
 Levels = Level | Annotated[list[Level], *OneOrMore]
 _MAX_REPEATS = 50  # in a row, before a template counts as used up
 
 
 @validated
-def generate_tasks(category: str, count: TaskCount, *, difficulty: Levels | None = None, seed: int = 0) -> list[Task]:
+def generate_tasks(category: str, count: TaskCount, *, difficulty: Levels | None = None, seed: Seed = 0) -> list[Task]:
     """`count` distinct tasks, spread evenly over the levels in `difficulty` (1 to 5; all by default).
 
     The same arguments give the same tasks, and a larger count starts with those of a smaller one.

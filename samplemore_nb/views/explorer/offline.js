@@ -5,10 +5,10 @@ async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   const text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
   const [{ choices }, ...parts] = text.trim().split("\n").map((line) => JSON.parse(line));
-  for (const { runs = [], calls } of parts) {
-    for (const step of runs.flatMap((run) => run.steps)) step.call = calls[step.call] ?? null;
-  }
-  return { choices, runs: parts.flatMap((part) => part.runs ?? []), tasks: parts.flatMap((part) => part.tasks ?? []) };
+  const runs = parts.flatMap((part) => part.runs ?? []);
+  const calls = new Map(parts.flatMap((part) => Object.entries(part.calls ?? {})));
+  for (const step of runs.flatMap((run) => run.steps)) step.call = calls.get(step.call) ?? null;
+  return { choices, runs, tasks: parts.flatMap((part) => part.tasks ?? []) };
 }
 
 function answersFrom({ choices, runs, tasks }) {

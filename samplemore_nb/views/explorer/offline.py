@@ -15,14 +15,15 @@ from samplemore_nb.views.templating import STYLE
 
 TASK_SHARE = 0.15  # of the room, at most, goes to the task browser
 _NOTE_BYTES = 600
+_CLOSING_BYTES = 6  # a deflated stream's last block and checksum
 _LEAST_ROW_BYTES = 150
 
 # Runs are held in whole groups, so that each has its A/B partners. Groups where strategies disagree come first; models,
-# phases and budgets take turns, and so do tasks. `least_bytes` errs low: it only bounds how much is read.
+# phases and budgets take turns, and so do tasks. `least_bytes`, deflated, errs low: it only bounds the reading.
 _GROUPS = f"""
 with groups as (
     select model, phase, budget, task_id, seed, count(distinct correct) = 2 as disagree,
-        300 * count(*) + 100 * max(calls) + max(completion_tokens) as least_bytes
+        100 * count(*) + 30 * max(calls) + max(completion_tokens) // 3 as least_bytes
     from {RUNS} group by all having least_bytes <= $room
 ), turns as (
     select *,
@@ -65,18 +66,25 @@ def static_explorer(store: Store, max_bytes: int = 3_000_000) -> str:
     ranked = store.rows(_GROUPS, {"room": room})
     runs = {run["run_key"]: run for run in read_transcripts(store, [key for _, key in ranked])}
     held = 0
+    written: set[str] = set()
     for _, rows in groupby(ranked, lambda row: row[0]):
         group = [runs[key] for _, key in rows]
-        held += len(group) * archive.add(_with_calls_apart(group), room)
+        calls = {id: call for id, call in _take_calls(group).items() if id not in written}
+        if archive.add({"runs": group, "calls": calls}, room):
+            held += len(group)
+            written |= calls.keys()
     return fragment(_note(held, offered["runs"]), archive.close())
 
 
-def _with_calls_apart(runs: list[Row]) -> Row:
-    """Runs share calls, so each is written once, and a step holds its id."""
+def _take_calls(runs: list[Row]) -> dict[str, Row]:
+    """Leaves each step with its call's id: runs share calls, and each is written once."""
     calls = {}
-    for step in (step for run in runs for step in run["steps"] if step["call"]):
-        calls[step["call"]["call_id"]], step["call"] = step["call"], step["call"]["call_id"]
-    return {"runs": runs, "calls": calls}
+    for run in runs:
+        for step in run["steps"]:
+            if call := step["call"]:
+                calls[call["call_id"]] = call
+                step["call"] = call["call_id"]
+    return calls
 
 
 def _note(held: int, total: int) -> str:
@@ -99,7 +107,7 @@ class Archive:
         """Add all of `value`, or nothing if the archive would pass `limit` bytes."""
         trial = self._stream.copy()
         packed = trial.compress(json.dumps(value).encode() + b"\n") + trial.flush(zlib.Z_SYNC_FLUSH)
-        if fits := len(self._packed) + len(packed) <= limit:
+        if fits := len(self._packed) + len(packed) + _CLOSING_BYTES <= limit:
             self._stream = trial
             self._packed += packed
         return fits
