@@ -120,6 +120,12 @@ class Results:
 
         return versus(self.scopes(), first, second, cost, margin)
 
+    def questions(self) -> pd.DataFrame:
+        """A row for each pair that the sweep gave to `until`. The verdicts allow for all its pairs and looks."""
+        from samplemore_nb.analysis.settling import questions
+
+        return questions(self.scopes())
+
     def leaderboard(self, model: str | None = None, phase: str | None = None, *, by: str | None = None) -> pd.DataFrame:
         """A row per model, phase, strategy and budget: accuracy with its 95% interval, mean costs, and rates.
 

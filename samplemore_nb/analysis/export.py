@@ -72,6 +72,8 @@ def _paper_columns(table: pd.DataFrame) -> list[tuple[str, list[str], bool]]:
             title += " [95% interval]"
             ends = zip(cells, table["low"], table["high"], strict=True)
             cells = [cell and f"{cell} [{show(low)}, {show(high)}]" for cell, low, high in ends]
+        if name in COSTS and name != "seconds" and "tokens_estimated" in table and table["tokens_estimated"].any():
+            title += ", estimated"
         if name == "cost" and "measure" in table and table["measure"].nunique() == 1:
             title = COSTS[table["measure"].iloc[0]]
         if not (has_interval and name in ("low", "high")):

@@ -8,7 +8,15 @@ import pandas as pd
 from samplemore_nb.analysis.audit import Finding, audit
 from samplemore_nb.analysis.deltas import CURVE, default_baselines, same_cap, same_spend
 from samplemore_nb.analysis.scope import COSTS, Scope, remembered
-from samplemore_nb.analysis.wording import cell_text, configuration_text, count, delta_text, listing, points
+from samplemore_nb.analysis.wording import (
+    VERDICT_VERBS,
+    cell_text,
+    configuration_text,
+    count,
+    delta_text,
+    listing,
+    points,
+)
 from samplemore_nb.strategies.traits import Traits
 
 _ALWAYS_SAID = ("Missing usage", "Errors", "Uneven runs", "Unfinished sweep", "Problem in the folder", "Imported log")
@@ -60,14 +68,13 @@ def settled(table: pd.DataFrame) -> list[str]:
     """A sentence for each row of a deltas table whose verdict is better, worse or equivalent."""
     several, sentences = table["model"].nunique() > 1 or "across setups" in set(table["comparison"]), []
     row: Any
-    for row in table[table["verdict"].isin(["better", "worse", "equivalent"])].itertuples():
-        verb = {"better": "beats", "worse": "loses to", "equivalent": "is equivalent to"}[row.verdict]
+    for row in table[table["verdict"].isin(VERDICT_VERBS)].itertuples():
         rival = {
             "same spend": f"voting at the same spend in {COSTS.get(row.cost)}",
             "same cap": f"{row.baseline} at the same cap",
             "across setups": f"the same on {row.baseline}",
         }[row.comparison]
-        sentences.append(f"{configuration_text(row, several)} {verb} {rival}: {delta_text(row)}.")
+        sentences.append(f"{configuration_text(row, several)} {VERDICT_VERBS[row.verdict]} {rival}: {delta_text(row)}.")
     return sentences
 
 

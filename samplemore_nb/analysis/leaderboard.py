@@ -24,7 +24,7 @@ COLUMNS = [
     *("model", "phase", "strategy", "budget", "accuracy", "low", "high", "observed", "agreement", "completion_tokens"),
     *("budget_used", "samples", "call_cap", "truncation_rate", "no_answer_rate", "error_rate", "overshoots"),
     *("tool_calls", "prompt_tokens", "total_tokens", "dollars", "seconds", "scorer_seconds", "flops"),
-    *("tasks", "runs", "errors", "family", "estimate"),
+    *("tasks", "runs", "errors", "family", "estimate", "tokens_estimated"),
 ]
 _KEY = "hash(model, phase, strategy, budget) as configuration"
 _RUNS = f"select model, phase, {_KEY}, task_id, seed, {', '.join(MEASURES)} from runs where status = 'ok'"
@@ -35,6 +35,7 @@ select model, phase, strategy, budget, family, {_KEY},
     sum(cut_calls) filter (ok) / nullif(sum(calls) filter (ok), 0) as truncation_rate,
     avg((answer is null)::int) filter (ok) as no_answer_rate, avg(confidence) filter (ok and samples > 1) as agreement,
     coalesce(avg(scorer_seconds) filter (ok), 0) as scorer_seconds,
+    coalesce(bool_or(usage_missing > 0) filter (ok), false) as tokens_estimated,
     coalesce(sum(overshoots) filter (ok), 0)::bigint as overshoots
 from (select *, status = 'ok' as ok from runs where {{tasks}})
 group by model, phase, strategy, budget, family order by model, phase desc, strategy, budget

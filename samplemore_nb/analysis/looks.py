@@ -9,24 +9,30 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from samplemore_nb.analysis.boundaries import nominal_level, repeated_p
+from samplemore_nb.analysis.boundaries import FEW_TASKS, nominal_level, repeated_p
 from samplemore_nb.analysis.statistics import MARGIN, Delta
 from samplemore_nb.store import Store
 from samplemore_nb.store.folder import Manifest
 
 FIRST_LOOK = 20  # tasks
-GROWTH = 1.35
-LEAST_GROWTH = 1.1  # looks closer together than this would say nearly the same
+GROWTH = 1.1  # of the tasks plus FEW_TASKS, so that every look spends the same share of the error rate
+LIKELY_EXTENSION = 1.35  # how much larger a study is taken to become when it goes past its source's tasks
 _CURVE_COSTS = ("completion_tokens", "dollars", "flops")  # those that a comparison can have by default
 _KEYS = "select model, setup, strategy, strategy_key from setups, strategy_names where variant = 0"
 Missing = TypeVar("Missing")  # what a comparison gives where it has no delta
 
 
 def next_look(seen: int, tasks: int) -> int:
-    """How many of these tasks the next look should have. The sizes are fixed, so no result can choose them."""
-    steps = 0 if not seen else max(0, math.ceil(math.log(seen * LEAST_GROWTH / FIRST_LOOK, GROWTH)))
-    size = round(FIRST_LOOK * GROWTH**steps)
-    return size if size * LEAST_GROWTH < tasks else tasks
+    """How many of these tasks the next look should have. The sizes are fixed, so no result can choose them.
+
+    A look is skipped if it lies under half a step from the one before, or from the end.
+    """
+
+    def steps_to(size: int) -> float:
+        return math.log((size + FEW_TASKS) / (FIRST_LOOK + FEW_TASKS), GROWTH)
+
+    steps = max(0, math.ceil(steps_to(seen) + 0.5))
+    return round((FIRST_LOOK + FEW_TASKS) * GROWTH**steps) - FEW_TASKS if steps + 0.5 < steps_to(tasks) else tasks
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +70,7 @@ class Looks:
                 return found
             sizes, later = self.sizes[: look + 1], level
             if sizes[-1] >= self.horizon:
-                later = nominal_level(alpha, (*sizes, GROWTH * sizes[-1]), self.horizon)
+                later = nominal_level(alpha, (*sizes, LIKELY_EXTENSION * sizes[-1]), self.horizon)
             p = repeated_p(found.p, sizes, self.horizon)
             return replace(found, p=p, alpha=alpha, look=look, look_share=level / alpha, next_share=later / alpha)
 

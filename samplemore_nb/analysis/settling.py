@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,15 +10,17 @@ from typing import Any
 import pandas as pd
 
 from samplemore_nb.analysis.deltas import CURVE, deltas
-from samplemore_nb.analysis.frontier import choose_cost, find_both, versus
+from samplemore_nb.analysis.frontier import Versus, choose_cost, find_both, versus
 from samplemore_nb.analysis.recommend import bounds, choose, costs_of
 from samplemore_nb.analysis.scope import COSTS, Scope, by_phase
 from samplemore_nb.analysis.scores import NOT_SHARED, Scores, side_by_side
 from samplemore_nb.analysis.statistics import Delta, holm
-from samplemore_nb.analysis.wording import configuration_text
+from samplemore_nb.analysis.wording import VERDICT_VERBS, configuration_text, cost_text, count, delta_text
+from samplemore_nb.errors import InputError
 
 OPEN = "open"
-VERDICTS = ("better", "worse", "equivalent")
+VERDICTS = tuple(VERDICT_VERBS)
+_ASKED = ("first", "second", "delta", "low", "high", "verdict", "tasks", "first_cost", "second_cost", "measure")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,38 @@ def ask(scopes: Sequence[Scope], until: Any, margin: float) -> list[Question]:
     if until == "recommended":
         return [each for rivals in by_phase(scopes) for each in _recommendation(rivals, margin)]
     return list(_pairs(scopes, until, margin))
+
+
+def questions(scopes: Sequence[Scope]) -> pd.DataFrame:
+    """The pairs that the latest sweep gave to `until`, judged as one family on all that is stored now."""
+    sweeps = scopes[0].store.sweeps if scopes else []
+    asked = [sweep["arguments"] for sweep in sweeps if isinstance(sweep["arguments"].get("until"), list)]
+    if not asked:
+        raise InputError("No sweep here gave `until` a list of pairs. Use deltas() or versus() to compare.")
+    pairs, margin = asked[-1]["until"], asked[-1]["margin"]
+    results = [versus(list(scopes), first, second, margin=margin) for first, second in pairs]
+    states = [state.replace(OPEN, "not resolved") for state in _states(results, margin)]
+    table = pd.DataFrame([{name: getattr(each, name) for name in _ASKED} for each in results])
+    return table.assign(verdict=states)
+
+
+def answers(scopes: Sequence[Scope]) -> list[str]:
+    """A sentence for each of `questions`. None if these scopes lack a side, since the family would then be another."""
+    try:
+        return [_answer(row) for row in questions(scopes).itertuples()]
+    except InputError:
+        return []
+
+
+def _answer(row: Any) -> str:
+    if pd.isna(row.delta):
+        return f"{row.first} against {row.second} has no verdict."
+    claim = f"{row.first} against {row.second} is not resolved"
+    if row.verdict in VERDICTS:
+        claim = f"{row.first} {VERDICT_VERBS[row.verdict]} {row.second}"
+    first, second = (cost_text(cost, row.measure) for cost in (row.first_cost, row.second_cost))
+    costs = f"Each costs {first} a task" if first == second else f"A task costs {first} against {second}"
+    return f"{re.sub('^a vote', 'A vote', claim)}: {delta_text(row)} on {count(row.tasks, 'task')}. {costs}."
 
 
 def verdicts(family: Sequence[Delta], margin: float) -> list[str]:
@@ -96,8 +131,7 @@ def _pairs(scopes: Sequence[Scope], pairs: Sequence[Sequence[Any]], margin: floa
     board = pd.concat([scope.board for scope in scopes])
     several = board["model"].nunique() > 1
     results = [versus(list(scopes), first, second, margin=margin) for first, second in pairs]
-    states = iter(verdicts([result for result in results if not result.obstacle], margin))
-    for pair, result in zip(pairs, results, strict=True):
+    for pair, result, state in zip(pairs, results, _states(results, margin), strict=True):
         found = find_both(scopes, *pair)
         names = [
             f"the {CURVE}{f' of {scope.model}' * several}" if row is None else _name(row, several, board)
@@ -105,10 +139,14 @@ def _pairs(scopes: Sequence[Scope], pairs: Sequence[Sequence[Any]], margin: floa
         ]
         sides = [(scope.model, result.measure) if row is None else row.name for scope, row in found]
         sides.sort(key=lambda side: isinstance(side, tuple))
-        if result.obstacle:
-            yield Question(" minus ".join(names), tuple(sides), OPEN if result.obstacle == NOT_SHARED else "no verdict")
-        else:
-            yield Question(" minus ".join(names), tuple(sides), next(states), result)
+        yield Question(" minus ".join(names), tuple(sides), state, None if result.obstacle else result)
+
+
+def _states(results: Sequence[Versus], margin: float) -> list[str]:
+    """A pair that cannot be measured is not tested. One that only lacks shared tasks is still open."""
+    tested = iter(verdicts([result for result in results if not result.obstacle], margin))
+    untested = {NOT_SHARED: OPEN}
+    return [untested.get(result.obstacle, "no verdict") if result.obstacle else next(tested) for result in results]
 
 
 def _recommendation(scopes: Sequence[Scope], within: float) -> Iterator[Question]:

@@ -217,9 +217,9 @@ def delta_of(
 
 
 def _mcnemar(differences: Floats) -> float:
-    from statsmodels.stats.contingency_tables import mcnemar
-
-    return float(mcnemar([[0, (differences > 0).sum()], [(differences < 0).sum(), 0]], exact=True).pvalue)
+    """The exact test. statsmodels gives the same figure, but takes longer to import than a report takes to write."""
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
+    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
 def holm(p_values: ArrayLike) -> Floats:

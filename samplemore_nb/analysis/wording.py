@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+VERDICT_VERBS = {"better": "beats", "worse": "loses to", "equivalent": "is equivalent to"}
+
 
 def points(fraction: float) -> str:
     """A difference in accuracy, in signed percentage points."""
@@ -32,7 +34,7 @@ def budget_text(budget: Any) -> str:
 
 
 def cell_text(row: Any) -> str:
-    return f"{row.strategy} {'with' if pd.isna(row.budget) else 'at'} {budget_text(row.budget)}"
+    return str(row.strategy) if pd.isna(row.budget) else f"{row.strategy} at {budget_text(row.budget)}"
 
 
 def configuration_text(row: Any, with_model: bool) -> str:
@@ -46,7 +48,8 @@ def points_text(fraction: float) -> str:
 
 def cost_text(value: float, measure: str) -> str:
     if measure == "flops":
-        return f"{value:.2g} FLOPs"
+        thousands = int(np.clip(np.log10(max(value, 1)) // 3, 0, 5))
+        return f"{value / 1000**thousands:.3g} {' kMGTP'[thousands].strip()}FLOPs"
     rounded = np.format_float_positional(value, 3, fractional=False, trim="-")
     if measure == "dollars":
         return f"${value:,.2f}" if value >= 0.1 else f"${rounded}"

@@ -3,24 +3,28 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from samplemore_nb.engine.calls import Imported
 from samplemore_nb.engine.plan import Run
 from samplemore_nb.engine.records import SOURCE_GRADES, Setup, TaskRecord
 from samplemore_nb.engine.runs import Row, TaskRunner
-from samplemore_nb.engine.sharing import TaskCalls
+from samplemore_nb.engine.sharing import RunSource, TaskCalls
 from samplemore_nb.errors import CallFailed
 from samplemore_nb.store import Store
-from samplemore_nb.strategies.ledger import Budgeted
-from samplemore_nb.strategies.transcript import Call
+from samplemore_nb.strategies.ledger import Budgeted, Prompt
+from samplemore_nb.strategies.transcript import Call, Reply, Step
 
 _FACTS = f"""
 select d.model, count(*), count(distinct d.task_id),
     count(*) filter (grader = '{SOURCE_GRADES}' and correct is not null),
     count(*) filter (grader != '{SOURCE_GRADES}' and correct is not null and source_correct is not null),
-    count(*) filter (correct != source_correct), count(*) filter (position >= depth)
+    count(*) filter (correct != source_correct), count(*) filter (position >= depth),
+    count(*) filter (dollars_estimated and not usage_missing)
 from (select model, task_id, call_id, correct, position, depth from draw_sets where status = 'ok') d
-join (select call_id, source_correct from unique_calls where source is not null) using (call_id)
+join (
+    select call_id, source_correct, dollars_estimated, usage_missing from unique_calls where source is not null
+) using (call_id)
 join (select task_id, grader from current_tasks) using (task_id)
 group by all order by all
 """
@@ -68,6 +72,26 @@ def _finished(reply: Imported) -> "asyncio.Future[Call]":
     return future
 
 
+class _Unbudgeted(Budgeted):
+    """Without a budget, every run is charged the same for a draw. So the runs of a task share `steps`, by position."""
+
+    def __init__(self, source: RunSource, steps: dict[int, Step]) -> None:
+        super().__init__(source, "", budget=None)
+        self._known = steps
+
+    def _fetch(self, *_: Any) -> Any:
+        """All replies are at hand, so none is fetched ahead."""
+
+    async def _call(self, prompt: Prompt, position: int, *args: Any, **options: Any) -> Reply:
+        if (step := self._known.get(position)) and not self.failure:
+            self.spent += step.reply.tokens
+            self.transcript.steps.append(step)
+            return step.reply
+        reply = await super()._call(prompt, position, *args, **options)
+        self._known[position] = self.transcript.steps[-1]
+        return reply
+
+
 class ImportedRunner(TaskRunner):
     _calls: ImportedCalls
 
@@ -75,10 +99,15 @@ class ImportedRunner(TaskRunner):
         super().__init__(setup, task, calls)
         self._has_failures = any(reply.error is not None for reply in calls.replies)
         self._grades: dict[str | None, bool | None] = {}
+        self._source = RunSource(calls, setup, self.question, replicate=0, least_cap=None, shared=True)
+        self._steps: dict[int, Step] = {}
+
+    def _for_draw(self, seed: int) -> Budgeted:
+        return _Unbudgeted(self._source, self._steps)
 
     def budgeted(self, run: Run, on_round: object = None) -> Budgeted:
         """A run fails if any draw within its reach did. Failing only those that read so far would drop hard tasks."""
-        model = super().budgeted(run)
+        model = self._for_draw(run.seed)
         if (
             self._has_failures
             and (reach := self._calls.replies[: run.strategy.most_calls])
@@ -112,7 +141,7 @@ def import_cautions(store: Store) -> Iterator[str]:
     """What a reader must know about imported replies, as they are graded now. Each line begins with its model."""
     if not any(entry.get("source") for entry in store.catalog.setups):
         return
-    for model, replies, tasks, kept, compared, differing, unused in store.rows(_FACTS):
+    for model, replies, tasks, kept, compared, differing, unused, without_prompt in store.rows(_FACTS):
         if kept:
             yield (
                 f"{model}: {kept:,} of {replies:,} replies keep the source's grades, and were not graded again. "
@@ -124,6 +153,11 @@ def import_cautions(store: Store) -> Iterator[str]:
                 f"({differing / compared:.1%}). List them with results.disagreements."
                 + f' To keep the source\'s, use results.regrade("{SOURCE_GRADES}").'
                 * (compared == replies)
+            )
+        if without_prompt:
+            yield (
+                f"{model}: the log has no prompt tokens for {without_prompt:,} of {replies:,} replies, so they are "
+                "estimated from the text. Total tokens, FLOPs and dollars rest on that estimate."
             )
         if unused and tasks > 1:
             yield (

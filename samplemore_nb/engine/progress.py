@@ -90,7 +90,7 @@ class Progress:
         if (seconds := self.eta_seconds) is None:
             return "unknown"
         if seconds < 90:
-            return f"{seconds:.0f} s"
+            return f"{max(seconds, 1):.0f} s"
         return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
     def __str__(self) -> str:
@@ -101,7 +101,7 @@ class Progress:
         parts += [f"{self.errors:,} errors"] if self.errors else []
         waited = self.updated_at - (self.last_reply_at or self.updated_at)
         if self.state == "running" and self.loading:
-            parts += [f"loading {self.loading} for {waited:.0f} s"]
+            parts += [f"loading {self.loading} and waiting for its first reply ({waited:.0f} s)"]
         elif self.state == "running" and (waited > STALLED_AFTER_SECONDS or not self.tokens_per_second):
             parts += [f"no reply for {waited:.0f} s"]
         elif self.state == "running":

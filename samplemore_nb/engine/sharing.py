@@ -151,6 +151,6 @@ class RunSource:
         return await self.calls.score(self.setup, self.question, call, reply, scorer)
 
     def _place(self, prompt: Prompt, position: int) -> str:
-        if self._last is None or self._last[0] is not prompt:
+        if self._last is None or self._last[0] != prompt:
             self._last = prompt, digest(self.calls.about, self.replicate, prompt.messages, prompt.stop, prompt.tools)
         return f"{self._last[1]}-{position}"

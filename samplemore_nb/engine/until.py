@@ -204,13 +204,19 @@ def _check(plan: Plan, manifest: Manifest) -> None:
         raise InputError('until="settled" needs something to compare. Add a model or a strategy.')
     if isinstance(until, list):
         scopes = list(_planned_scopes(plan, manifest))
+        has_plain_vote = any(strategy.traits.plain_vote and strategy.traits.needs for strategy in strategies)
         for pair in until:
             try:
-                (_, first), (_, second) = find_both(scopes, *pair)
+                (own, first), (other, second) = find_both(scopes, *pair)
             except InputError as error:
                 raise InputError(f"until: {error}") from None
             if first is not None and second is not None and first.equals(second):
                 raise InputError(f"until: both sides of {pair} name the same configuration.")
+            if (first is None or second is None) and own is not other and not has_plain_vote:
+                raise InputError(
+                    f"until: {pair} needs a voting curve that reaches the other model's cost. "
+                    'Add a vote that is large enough, such as "fixed_8", to the strategies.'
+                )
 
 
 def _planned_scopes(plan: Plan, manifest: Manifest) -> Iterator[Scope]:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from boltons.fileutils import atomic_save
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -51,8 +52,8 @@ def find_weights(model: Model) -> Weights:
                 if known.stamp == _stamp(Path(known.path)):
                     return known
             weights = _inspect(file or _fetch(model.served_name, folder))
-            note.with_suffix(".partial").write_text(json.dumps(asdict(weights)), encoding="utf-8")
-            note.with_suffix(".partial").replace(note)
+            with atomic_save(str(note), overwrite_part=True) as stream:
+                stream.write(json.dumps(asdict(weights)).encode())
             return weights
     except OSError as error:
         raise ServerUnusable(

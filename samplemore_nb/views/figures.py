@@ -5,6 +5,7 @@ Each raises `NothingToDraw`, with the reason, when the scope holds nothing for i
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,14 @@ def cap_deltas(scope: Scope, baseline: str | None = None) -> Spec:
 
 def _forest(scope: Scope, table: list[Any], title: str, baseline: str) -> Spec:
     ordered = sorted(table, key=lambda row: (row.strategy, _budget_of(row) or math.inf))
-    rows = [{"series": r.strategy, "group": r.strategy, "label": budget_label(r.budget)} | gap(r) for r in ordered]
+    rows = [{"series": row.strategy, "label": row.strategy} | gap(row) for row in ordered]
+    key = f"{budget_text(scope.budgets[0])}; 95% intervals"
+    if len(scope.budgets) > 1:
+        key = "a row per budget; 95% intervals"
+        for shown, row in zip(rows, ordered, strict=True):
+            shown |= {"group": row.strategy, "label": budget_label(row.budget)}
     chart, note = forest(rows, _colours(scope), baseline)
-    return _finish(chart, scope, title, "a row per budget; 95% intervals", note)
+    return _finish(chart, scope, title, key, note)
 
 
 def gap(row: Any) -> Row:
@@ -163,7 +169,7 @@ def budget_curves(scope: Scope, cost: str = "completion_tokens") -> Spec:
         for row in rows:  # side by side, so that intervals at one budget do not hide each other
             row["x"] *= 1.012 ** (names.index(row["series"]) - (len(names) - 1) / 2)
     else:
-        x = cost_axis(cost)
+        x = cost_axis(cost, [scope])
     chart = interval_lines(rows, _colours(scope), x, _ACCURACY | {"scale": {"zero": False}})
     if unbeaten:
         chart["layer"].append(layer("point", AT, "datum.efficient", size=300, color=INK, strokeWidth=1, opacity=0.7))
@@ -173,9 +179,10 @@ def budget_curves(scope: Scope, cost: str = "completion_tokens") -> Spec:
     return _finish(chart, scope, f"Accuracy against {COSTS.get(cost, 'budget')}", key)
 
 
-def cost_axis(cost: str) -> Spec:
-    axis = {"format": {"dollars": "$~g", "flops": ".1~e"}.get(cost, ",~f"), "tickCount": 6}
-    return {"title": f"{COSTS[cost]} per task", "axis": axis}
+def cost_axis(cost: str, scopes: Sequence[Scope]) -> Spec:
+    axis = {"format": {"dollars": "$~g", "flops": "~s"}.get(cost, ",~f"), "tickCount": 6}
+    is_estimated = cost != "seconds" and any(scope.board["tokens_estimated"].any() for scope in scopes)
+    return {"title": f"{'estimated ' * is_estimated}{COSTS[cost]} per task", "axis": axis}
 
 
 def _voting_layers(scope: Scope, cost: str, highest_cost: float) -> list[Spec]:

@@ -9,6 +9,7 @@ import pandas as pd
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.recommend import recommendations
 from samplemore_nb.analysis.scope import Scope
+from samplemore_nb.analysis.settling import answers
 from samplemore_nb.analysis.wording import count, delta_text, points
 from samplemore_nb.views.templating import TEMPLATES
 
@@ -47,6 +48,11 @@ def _interval(text: Callable[[float], str]) -> Column:
     return Column("low", "95% interval", lambda row: f"[{text(row.low)}, {text(row.high)}]")
 
 
+def _from_tokens(name: str, title: str, show: str, hint: str) -> Column:
+    """A figure that is marked where some of its calls had no token count."""
+    return Column(name, title, lambda row: "≈" * row.tokens_estimated + show.format(getattr(row, name)), hint)
+
+
 _STRATEGY = Column("strategy", "strategy")
 _BUDGET = Column("budget", "budget", "{:,}", "the most completion tokens a run may use", blank="none")
 LEADERBOARD = [
@@ -56,7 +62,7 @@ LEADERBOARD = [
     _interval(lambda share: f"{100 * share:.1f}"),
     Column("observed", "as run", "{:.1%}", "the plain mean of the runs, without averaging over the order of draws"),
     Column("agreement", "agreement", "{:.0%}", "the winner's mean share of the vote"),
-    Column("completion_tokens", "tokens spent", "{:,.0f}", "mean completion tokens per run"),
+    _from_tokens("completion_tokens", "tokens spent", "{:,.0f}", "mean completion tokens per run"),
     Column("budget_used", "of budget", "{:.0%}", "tokens spent over the budget"),
     Column("samples", "samples", "{:.1f}", "mean per run"),
     Column("call_cap", "call cap", "{:,}", "the most tokens that the first call could use"),
@@ -65,9 +71,9 @@ LEADERBOARD = [
     Column("error_rate", "errors", "{:.1%}", "runs that failed outside the model; never scored"),
     Column("overshoots", "over cap", "{:,}", "calls in which the server passed the cap"),
     Column("tool_calls", "tool calls", "{:.1f}", "mean per run"),
-    Column("total_tokens", "total tokens", "{:,.0f}", "prompt and completion, mean per run"),
-    Column("dollars", "dollars", "${:.6f}", "mean per run"),
-    Column("flops", "FLOPs", "{:.1e}", "2 × parameters × total tokens, mean per run"),
+    _from_tokens("total_tokens", "total tokens", "{:,.0f}", "prompt and completion, mean per run"),
+    _from_tokens("dollars", "dollars", "${:.6f}", "mean per run"),
+    _from_tokens("flops", "FLOPs", "{:.1e}", "2 × parameters × total tokens, mean per run"),
     Column("seconds", "seconds", "{:,.1f}", "model time, mean per run"),
     Column("runs", "runs", "{:,}"),
 ]
@@ -87,7 +93,7 @@ DELTAS = [
 
 
 def filled(columns: list[Column], table: pd.DataFrame) -> list[Column]:
-    return [column for column in columns if table[column.name].notna().any() or column is _BUDGET]
+    return [column for column in columns if table[column.name].notna().any()]
 
 
 def page_html(name: str, **values: Any) -> str:
@@ -96,8 +102,8 @@ def page_html(name: str, **values: Any) -> str:
 
 
 def overview_html(scopes: list[Scope]) -> str:
-    """What a notebook shows for `results`: the recommendation, then each scope's headline and a compact leaderboard."""
-    return page_html("overview", scopes=scopes, recommendations=recommendations(scopes))
+    """What a notebook shows for `results`: the recommendation and verdicts, then a compact leaderboard per scope."""
+    return page_html("overview", scopes=scopes, recommendations=recommendations(scopes), answers=answers(scopes))
 
 
 TEMPLATES.globals |= {"headline": headline, "filled": filled, "count": count, "delta_text": delta_text}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pprint
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,9 +9,11 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 import vl_convert
+from boltons.fileutils import atomic_save
 from platformdirs import user_cache_path
 
 from samplemore_nb.analysis.audit import Finding, audit
@@ -21,6 +22,7 @@ from samplemore_nb.analysis.frontier import choose_cost
 from samplemore_nb.analysis.headline import settled
 from samplemore_nb.analysis.recommend import recommend
 from samplemore_nb.analysis.scope import COSTS, Scope, by_phase, margin_of
+from samplemore_nb.analysis.settling import answers
 from samplemore_nb.analysis.spending import spending, spending_text
 from samplemore_nb.analysis.wording import budget_label
 from samplemore_nb.store import Store
@@ -59,11 +61,11 @@ def _vega_bundle() -> str:
     kept = user_cache_path("samplemore") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
-    bundle, draft = vl_convert.javascript_bundle(), kept.with_suffix(f".{os.getpid()}")  # type: ignore[call-arg]
+    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(bundle, encoding="utf-8")
-        draft.replace(kept)
+        with atomic_save(str(kept), part_file=f"{kept.name}.{uuid4().hex}") as file:
+            file.write(bundle.encode())
     return bundle
 
 
@@ -81,6 +83,7 @@ def _overview(rivals: list[Scope], own_deltas: list[pd.DataFrame]) -> dict[str, 
         "scopes": scopes,
         "advice": advice,
         "cautions": advice and _cautions(scopes[0], advice),
+        "answers": answers(rivals),
         "settled": settled(compared.sort_values("p_holm", kind="stable")),
         "comparisons": len(compared),
         "frontier": _figure(

@@ -7,7 +7,7 @@ from typing import Any
 from samplemore_nb.analysis import frontier as frontiers
 from samplemore_nb.analysis.deltas import across_setups
 from samplemore_nb.analysis.scope import COSTS, Scope, by_phase, margin_of
-from samplemore_nb.analysis.wording import accuracy_text, budget_label, budget_text, configuration_text, cost_text
+from samplemore_nb.analysis.wording import accuracy_text, budget_label, cell_text, configuration_text, cost_text
 from samplemore_nb.errors import InputError
 from samplemore_nb.views.figures import NO_SCORES, cost_axis, forest, gap
 from samplemore_nb.views.marks import (
@@ -58,7 +58,9 @@ def frontier(scopes: Sequence[Scope], cost: str | None = None, advice: Any = Non
     ]
     logarithmic = points[-1].cost > 20 * points[0].cost > 0
     _thin_labels(rows)
-    x: Spec = cost_axis(measure) | {"scale": {"type": "log", "nice": False, "padding": 50} if logarithmic else {}}
+    x: Spec = cost_axis(measure, rivals) | {
+        "scale": {"type": "log", "nice": False, "padding": 50} if logarithmic else {}
+    }
     x["title"] += ", on a logarithmic scale" if logarithmic else ""
     y = {"title": "accuracy", "axis": PERCENT, "scale": {"zero": False}}
     chart = interval_lines(rows, colours, x, y, joined=False)
@@ -96,7 +98,7 @@ def setup_forest(rivals: Sequence[Scope], table: Any, strategy: str | None) -> S
     rows = [
         {"series": row.model, "label": row.model}
         | gap(row)
-        | {"group": f"{row.strategy}, {budget_text(row.budget)}: minus {short[row.baseline]}"}
+        | {"group": f"{cell_text(row)}: minus {short[row.baseline]}"}
         for row in table.itertuples()
         if strategy in (None, row.strategy)
     ]

@@ -7,6 +7,7 @@ import pandas as pd
 from samplemore_nb.analysis.headline import headline
 from samplemore_nb.analysis.recommend import recommendations
 from samplemore_nb.analysis.scope import Scope
+from samplemore_nb.analysis.settling import answers
 from samplemore_nb.analysis.spending import spending_text
 from samplemore_nb.analysis.wording import count, delta_text
 from samplemore_nb.views.markup import COMPACT, NO_RUNS, Column, filled
@@ -23,8 +24,10 @@ def summary(scopes: list[Scope], spending: pd.DataFrame) -> str:
         _paragraphs([f"Recommendation for {each.phase} tasks", f"{each.title}.", " ".join(each.details)])
         for each in recommendations(scopes)
     ]
+    if asked := answers(scopes):
+        advice.append(_paragraphs(["The questions that the sweep asked", *asked]))
     text = "\n\n".join([*advice, *map(_scope_text, scopes), footer])
-    return text.replace("−", "-").replace("–", "-")  # older Windows consoles cannot print these
+    return text.replace("−", "-").replace("–", "-").replace("≈", "~")  # older Windows consoles cannot print these
 
 
 def _scope_text(scope: Scope) -> str:

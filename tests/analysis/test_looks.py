@@ -56,7 +56,7 @@ def test_a_random_walk_crosses_as_often_as_allowed_though_the_study_is_extended(
 @given(st.integers(1, 100_000), st.data())
 def test_each_look_has_more_tasks_and_none_has_too_many(tasks, data):
     seen = data.draw(st.integers(0, tasks - 1))
-    assert seen < next_look(seen, tasks) <= min(tasks, max(22, 1.7 * seen))
+    assert seen < next_look(seen, tasks) <= min(tasks, max(23, 1.22 * (seen + 50) - 50))
 
 
 @pytest.mark.parametrize("world", ["a fifth disagree", "one in fifty disagrees", "small wins, whole losses"])

@@ -19,6 +19,10 @@ from samplemore_nb.engine.progress import read_progress
 
 SKILL = {"weak": 0.15, "even": 1}
 PAIR = [("fixed_5", "cot")]
+ACROSS = (
+    {"model": "openai/scripted (temperature=1)", "strategy": "vote"},
+    {"model": "openai/scripted (temperature=0.5)", "strategy": "cot"},
+)
 JUDGED = ["strategy", "baseline", "delta", "low", "high", "p", "tasks", "left_out", "verdict"]
 
 
@@ -107,12 +111,12 @@ def test_a_larger_limit_more_strategies_and_more_seeds_go_on_from_the_looks_take
     grid = {"task_list": tasks(60), "until": [("self_refine", "cot")]}
     with ScriptedServer(skilled) as server:
         run(server, tmp_path, ["cot", "self_refine"], **grid, limit=22)
-        run(server, tmp_path, ["cot", "self_refine"], **grid, limit=36)
-        assert sizes(tmp_path) == [22, 27, 36]
-        wider = run(server, tmp_path, ["cot", "self_refine", "fixed_5"], **grid | {"until": PAIR}, limit=36)
-        assert sizes(tmp_path) == [22, 27, 36] and wider.versus("fixed_5", "cot").look == 2
-        run(server, tmp_path, ["cot", "self_refine"], **grid, limit=36, seeds=2)
-    assert sm.load(tmp_path).scopes()[0].scores.looks.sizes == (22, 27, 36, 72)
+        run(server, tmp_path, ["cot", "self_refine"], **grid, limit=35)
+        assert sizes(tmp_path) == [22, 27, 35]
+        wider = run(server, tmp_path, ["cot", "self_refine", "fixed_5"], **grid | {"until": PAIR}, limit=35)
+        assert sizes(tmp_path) == [22, 27, 35] and wider.versus("fixed_5", "cot").look == 2
+        run(server, tmp_path, ["cot", "self_refine"], **grid, limit=35, seeds=2)
+    assert sm.load(tmp_path).scopes()[0].scores.looks.sizes == (22, 27, 35, 70)
 
 
 def test_groups_stay_whole_and_a_spending_limit_ends_on_a_look(tmp_path):
@@ -164,6 +168,7 @@ sm.sweep(model, tasks=tasks, out={str(tmp_path / "killed")!r}, concurrency=1, pr
         ({"until": [("cot", "cot")]}, "same configuration"),
         ({"until": [("vote", "vote")]}, "Only one side"),
         ({"until": PAIR, "budgets": [100, 200]}, "Add 'budget'"),
+        ({"until": [ACROSS], "strategies": ["cot"], "temperature": [0.5, 1]}, 'Add a vote .* "fixed_8"'),
         ({"until": "settled", "strategies": ["cot"]}, "needs something to compare"),
         ({"until": "recommended", "strategies": ["debate"]}, "needs a choice"),
         ({"until": "settled", "task_list": tasks(3, gold=None)}, "no gold"),
