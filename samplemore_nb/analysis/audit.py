@@ -178,8 +178,9 @@ def _pool_findings(scope: Scope) -> Iterator[Finding]:
         if pool.left_out:
             text = (
                 f"The voting curve leaves out {count(pool.left_out, 'task')} with a failed draw or fewer than "
-                f"{pool.draws} draws. Sweep those tasks with the same strategies and seeds as the rest."
+                f"{pool.draws} draws."
             )
+            text += "" if scope.imported else " Sweep those tasks with the same strategies and seeds as the rest."
             yield Finding("Missing draws", text, frozenset(scope.board.index))
 
 
@@ -239,7 +240,7 @@ def _cell_findings(scope: Scope) -> Iterator[Finding]:
 
 def _name(board: pd.DataFrame, rows: pd.DataFrame) -> str:
     if len(rows) == len(board) > 1:
-        return "every strategy at every budget"
+        return "every strategy" + " at every budget" * (board["budget"].nunique(dropna=False) > 1)
     names = []
     for budget, group in rows.groupby("budget", dropna=False):
         whole = len(group) > 1 and len(group) == board["budget"].isin(group["budget"]).sum()

@@ -62,6 +62,7 @@ def _paper_columns(table: pd.DataFrame) -> list[tuple[str, list[str], bool]]:
             names = [name for name in names if name in wanted or names.index(name) <= names.index("model")]
             names = [name for name in names if name != "phase" or table[name].nunique() > 1]
             names = [name for name in names if table[name].notna().any()]
+            names = [name for name in names if name != "cost" or (table[name] != "budget").any()]
     estimate = next((name for name in ("accuracy", "pass_at_k", "delta") if name in names), None)
     has_interval = estimate is not None and {"low", "high"} <= set(table.columns)
     columns = []

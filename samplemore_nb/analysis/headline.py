@@ -25,10 +25,10 @@ _WITHOUT_GOLD = (
     "sm.calibrate(results) chooses a stopping rule without gold."
 )
 _TITLES = {
-    "better": "{strategy} beats {baseline} at the {comparison}",
-    "worse": "{strategy} loses to {baseline} at the {comparison}",
-    "equivalent": "{strategy} and {baseline} are equivalent at the {comparison}",
-    "not resolved": "{strategy} against {baseline} at the {comparison} is not resolved",
+    "better": "{strategy} beats {baseline}{terms}",
+    "worse": "{strategy} loses to {baseline}{terms}",
+    "equivalent": "{strategy} and {baseline} are equivalent{terms}",
+    "not resolved": "{strategy} against {baseline}{terms} is not resolved",
     "no verdict": "No verdict on {strategy} against {baseline}",
 }
 
@@ -55,7 +55,7 @@ def headline(scope: Scope) -> Headline:
             title, evidence = "These tasks have no gold answers", [_WITHOUT_GOLD]
     else:
         baseline = "voting" if row.baseline == CURVE else row.baseline
-        title = _TITLES[row.verdict].format(strategy=row.strategy, baseline=baseline, comparison=row.comparison)
+        title = _TITLES[row.verdict].format(strategy=row.strategy, baseline=baseline, terms=_terms(row))
         evidence = _evidence(scope, row)
         board = scope.board
         rival = (board["strategy"] == row.baseline) & board["budget"].isin(board["budget"][[row.name]])
@@ -71,11 +71,16 @@ def settled(table: pd.DataFrame) -> list[str]:
     for row in table[table["verdict"].isin(VERDICT_VERBS)].itertuples():
         rival = {
             "same spend": f"voting at the same spend in {COSTS.get(row.cost)}",
-            "same cap": f"{row.baseline} at the same cap",
+            "same cap": f"{row.baseline}{_terms(row)}",
             "across setups": f"the same on {row.baseline}",
         }[row.comparison]
         sentences.append(f"{configuration_text(row, several)} {VERDICT_VERBS[row.verdict]} {rival}: {delta_text(row)}.")
     return sentences
+
+
+def _terms(row: Any) -> str:
+    """Two strategies that ran without a budget had no cap to share."""
+    return "" if row.comparison == "same cap" and pd.isna(row.budget) else f" at the {row.comparison}"
 
 
 def _lead_comparison(scope: Scope) -> Any:

@@ -65,7 +65,7 @@ async def rehearse(plan: Plan, jobs: Sequence[Job], grid: Store, folder: Store) 
     costs = [each.paid for each in outcomes]
     expected = total(map(Cost.times, costs, weights))
     one_more_each, missing = Cost(0, 0), 0.0
-    if plan.tops_up(setup):
+    if plan.tops_up(setup) and plan.settings.needs_voting_curve:
         runs = [row for each in outcomes for row in each.runs]
         draws = [row for each in outcomes for row in each.draws if row["status"] == "ok"]
         known = max(1, min([*draws_held.values(), *(each.depth for each in outcomes)], default=1))

@@ -69,5 +69,13 @@ class Settings(BaseModel):
         return None if None in self.budgets else max(filter(None, self.budgets))
 
     @property
+    def needs_voting_curve(self) -> bool:
+        """Under `until`, the curve is drawn further only for a comparison with it, or where `top_up` asks for that."""
+        if not isinstance(self.until, list):
+            return bool(self.top_up) or self.until != "recommended"
+        names = [side if isinstance(side, str) else side.get("strategy") for pair in self.until for side in pair]
+        return bool(self.top_up) or "vote" in names
+
+    @property
     def folder(self) -> Path:
         return self.out.expanduser().resolve()

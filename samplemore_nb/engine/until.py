@@ -47,7 +47,7 @@ class Planner:
         self.history: Manifest = earlier | {"until": settings.until, "margin": settings.margin, "waiting": True}
         if earlier.get("asked") != asked:
             has_more_seeds = earlier["taken"] and settings.seeds > earlier["taken"][-1]["seeds"]
-            matched = list(self._configurations) if settings.until == "settled" or _has_vote(settings.until) else []
+            matched = list(self._configurations) if settings.needs_voting_curve else []
             self.history |= {"asked": asked, "next": None, "ending": "", "matched": matched}
             self.history |= {"stopped": {}} if has_more_seeds else {}
         self._order, self._ends = _in_order(plan.tasks, tasks_seen(earlier))
@@ -185,11 +185,6 @@ def _in_order(tasks: Sequence[TaskRecord], seen: dict[str, int]) -> tuple[list[T
 
     order = sorted(tasks, key=place)
     return order, [0, *itertools.accumulate(len(list(group)) for _, group in itertools.groupby(order, place))]
-
-
-def _has_vote(until: Any) -> bool:
-    sides = [] if isinstance(until, str) else [side for pair in until for side in pair]
-    return any((side if isinstance(side, str) else side.get("strategy")) == "vote" for side in sides)
 
 
 def _check(plan: Plan, manifest: Manifest) -> None:

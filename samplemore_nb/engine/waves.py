@@ -128,13 +128,18 @@ class _Sweep:
         done, limited = 0, self._plan.spending_limit != Cost()
         while done < len(tasks) and (end := self._wave_end(tasks, done)) > done:
             jobs = [job for task in tasks[done:end] for job in self._jobs.get(task.key, ())]
-            self._reporter.begin(stage, sum(task.key in self._jobs for task in tasks[done:]))
+            self._begin(stage, [job for task in tasks[done:] for job in self._jobs.get(task.key, ())])
             await self._start([self._top_up.to_depth_so_far(job) for job in jobs])
             self._tasks_started += len({job.task.key for job in jobs})
             done = end
             if done == len(tasks) or limited:
                 await self._complete(tasks[:done])
         return done
+
+    def _begin(self, stage: str, jobs: Sequence[Job]) -> None:
+        """Where models take turns, a task finishes once in each turn, and the time left must count them all."""
+        turn_of = {setup.key: number for number, turn in enumerate(take_turns(self._plan.setups)) for setup in turn}
+        self._reporter.begin(stage, len({(job.task.key, turn_of[job.setup.key]) for job in jobs}))
 
     def _end_at_limit(self) -> None:
         self._mark_finished(ended_by=self._limit_in_sight)
@@ -168,7 +173,7 @@ class _Sweep:
             await self._start(top_up.jobs(await self._look(), tasks, busy, whole=False))
         await self._finish()
         while jobs := top_up.jobs(await self._look(), tasks):
-            self._reporter.begin("Drawing for the voting curve", len({job.task.key for job in jobs}))
+            self._begin("Drawing for the voting curve", jobs)
             await self._start(jobs)
             await self._finish()
 

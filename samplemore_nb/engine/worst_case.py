@@ -58,7 +58,7 @@ def of_top_up(job: Job, plan: Plan) -> Cost:
     """For a task whose draws number none so far. A round begins only while they cost less than the margin allows."""
     setup, cap = job.setup, job.setup.cap or math.inf
     runs = [_alone(job, run) for run in plan.runs[job.task.phase] if not run.strategy.traits.plain_vote]
-    if not (runs and plan.tops_up(setup)):
+    if not (runs and plan.tops_up(setup) and plan.settings.needs_voting_curve):
         return Cost(0, 0)
     most = Tokens(*map(max, zip(*runs, strict=True)))
     turns = MAX_TURNS if job.task.phase == "agent" else 1

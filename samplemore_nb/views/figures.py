@@ -71,7 +71,7 @@ def cap_deltas(scope: Scope, baseline: str | None = None) -> Spec:
     table = same_cap(scope, None if baseline in defaults else baseline, scope.margin)
     if not (rows := [row for row in _rows(table) if row.baseline == baseline]):
         raise NothingToDraw(f"No other strategy ran at the same budget as {baseline}.")
-    return _forest(scope, rows, f"Against {baseline} at the same cap", baseline)
+    return _forest(scope, rows, f"Against {baseline}{' at the same cap' * any(scope.budgets)}", baseline)
 
 
 def _forest(scope: Scope, table: list[Any], title: str, baseline: str) -> Spec:

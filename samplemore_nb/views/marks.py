@@ -121,7 +121,7 @@ def interval_lines(rows: list[Row], colours: Mapping[str, str], x: Spec, y: Spec
     layers = [
         # JupyterLab's Vega-Lite accepts a selection in a layered chart only on the first layer.
         layer("point", places | look(1), size=80, filled=True) | {"name": "points"},
-        layer("rule", SPAN | look(0.25), strokeWidth=1.5),
+        layer("rule", SPAN | look(0.25 if joined else 0.5), strokeWidth=1.5),
     ]
     if joined:
         layers.append(layer("line", AT | look(0.9) | {"order": number("order")}, strokeWidth=2))

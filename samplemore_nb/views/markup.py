@@ -55,6 +55,7 @@ def _from_tokens(name: str, title: str, show: str, hint: str) -> Column:
 
 _STRATEGY = Column("strategy", "strategy")
 _BUDGET = Column("budget", "budget", "{:,}", "the most completion tokens a run may use", blank="none")
+_SCORER = Column("scorer_seconds", "scorer seconds", "{:,.2f}", "the time that your own scorer took, mean per run")
 LEADERBOARD = [
     _STRATEGY,
     _BUDGET,
@@ -74,11 +75,12 @@ LEADERBOARD = [
     _from_tokens("total_tokens", "total tokens", "{:,.0f}", "prompt and completion, mean per run"),
     _from_tokens("dollars", "dollars", "${:.6f}", "mean per run"),
     _from_tokens("flops", "FLOPs", "{:.1e}", "2 × parameters × total tokens, mean per run"),
-    Column("seconds", "seconds", "{:,.1f}", "model time, mean per run"),
+    Column("seconds", "seconds", "{:,.1f}", "the time of the model and any scorer, mean per run"),
+    _SCORER,
     Column("runs", "runs", "{:,}"),
 ]
 _ESSENTIAL = {"strategy", "budget", "accuracy", "low", "completion_tokens", "samples", "error_rate", "dollars", "runs"}
-COMPACT = [column for column in LEADERBOARD if column.name in _ESSENTIAL]
+COMPACT = [column for column in LEADERBOARD if column.name in _ESSENTIAL or column is _SCORER]
 DELTAS = [
     _STRATEGY,
     _BUDGET,
@@ -93,7 +95,8 @@ DELTAS = [
 
 
 def filled(columns: list[Column], table: pd.DataFrame) -> list[Column]:
-    return [column for column in columns if table[column.name].notna().any()]
+    known = [column for column in columns if table[column.name].notna().any()]
+    return [column for column in known if column is not _SCORER or table[column.name].any()]
 
 
 def page_html(name: str, **values: Any) -> str:

@@ -81,6 +81,7 @@ def _overview(rivals: list[Scope], own_deltas: list[pd.DataFrame]) -> dict[str, 
     return {
         "phase": rivals[0].phase,
         "scopes": scopes,
+        "budgeted": any(any(scope.budgets) for scope in rivals),
         "advice": advice,
         "cautions": advice and _cautions(scopes[0], advice),
         "answers": answers(rivals),
@@ -106,7 +107,8 @@ def _cautions(scope: Scope, advice: Any) -> list[Finding]:
 def _section(scope: Scope) -> dict[str, Any]:
     table = deltas([scope])
     sides = zip(table["baseline"], table["cost"], strict=True)
-    against = [f"voting, same {COSTS[cost]}" if name == CURVE else f"{name}, same cap" for name, cost in sides]
+    cap = ", same cap" * any(scope.budgets)
+    against = [f"voting, same {COSTS[cost]}" if name == CURVE else name + cap for name, cost in sides]
     return {
         "scope": scope,
         "figures": _figures(scope),

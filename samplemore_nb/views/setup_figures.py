@@ -65,7 +65,7 @@ def frontier(scopes: Sequence[Scope], cost: str | None = None, advice: Any = Non
     y = {"title": "accuracy", "axis": PERCENT, "scale": {"zero": False}}
     chart = interval_lines(rows, colours, x, y, joined=False)
     chart["layer"] += [
-        layer("line", AT, "datum.efficient", color=INK, strokeWidth=1.2, interpolate="step-after"),
+        layer("line", AT, "datum.efficient", color=INK, strokeWidth=1, opacity=0.6),
         layer("text", AT | {"text": text("label")}, "datum.label", color=INK, align="right", dx=-9, dy=-9),
         layer("point", AT, "datum.advised", size=330, color=INK, strokeWidth=1.5),
     ]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, ndtri
+from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
@@ -173,3 +174,9 @@ def test_a_few_ties_do_not_ask_for_thousands_of_tasks():
 @settings(max_examples=20)
 def test_holm_agrees_with_statsmodels(p_values):
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+@given(st.integers(0, 60), st.integers(0, 60))
+def test_mcnemar_agrees_with_statsmodels(wins, losses):
+    found = delta_of([1] * wins + [-1] * losses + [0, 0])
+    assert found.p == pytest.approx(mcnemar([[0, wins], [losses, 0]], exact=True).pvalue)

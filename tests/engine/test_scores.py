@@ -96,6 +96,7 @@ def test_each_reply_is_scored_once_and_its_score_is_kept(server, tmp_path, verif
     rows = board(results)
     assert rows["accuracy"]["best_of_n"] == pytest.approx(results.pass_at_k()["pass_at_k"].iloc[-1])
     assert set(rows["estimate"]) == {"averaged over orders"} and (rows["scorer_seconds"] > 0).all()
+    assert "scorer seconds" in results.summary()
 
     run(server, tmp_path, [{"name": "weighted_vote", "n": 5, "scorer": verifier}], tasks(6))
     regraded = sm.load(tmp_path).regrade("exact")

@@ -211,3 +211,26 @@ def test_tasks_that_a_sweep_never_reached_are_still_there_to_settle_with(tmp_pat
         results = run(server, tmp_path, ["cot", "fixed_3"], tasks(5000), budgets=[200], max_tokens=1500)
     [words] = results.deltas()["words"]
     assert "more tasks would settle it" in words and "the source has" not in words
+
+
+def test_the_pairs_that_a_sweep_asked_about_are_answered_wherever_results_are_shown(tmp_path):
+    pairs = [("fixed_9", "cot"), ("self_refine", "cot"), ("self_refine", "vote")]
+    with ScriptedServer(skilled) as server:
+        run(server, tmp_path, ["cot", "fixed_9", "self_refine"], tasks(35), until=pairs)
+        with pytest.raises(sm.InputError, match="list of pairs"):
+            run(server, tmp_path / "plain", ["cot"]).questions()
+    results, [*_, look] = sm.load(tmp_path), read_progress(tmp_path).looks
+    table = results.questions()
+    assert table.verdict.tolist() == ["better", "not resolved", "not resolved"]
+    assert table.low.tolist() == pytest.approx([question["low"] for question in look["questions"]])
+    for text in (results.summary(), results._repr_html_(), results.report(tmp_path / "r.html").read_text("utf-8")):
+        assert "fixed_9 beats cot: +" in text and "self_refine against cot is not resolved" in text
+
+
+def test_the_worst_case_leaves_out_a_voting_curve_that_no_question_needs(tmp_path):
+    grid = {"strategies": ["cot", "self_refine"], "task_list": tasks(10), "max_call_tokens": 100, "dry_run": True}
+    with ScriptedServer(skilled) as server:
+        choice, curve = (
+            run(server, tmp_path, **grid, until=until) for until in ("recommended", [("self_refine", "vote")])
+        )
+    assert choice.worst_case_tokens < curve.worst_case_tokens - 10 * 700

@@ -8,6 +8,7 @@ from scripted_server import HANG, Fault, ScriptedServer
 
 import samplemore_nb as sm
 from samplemore_nb.engine.plan import make_plan, with_model_keys
+from samplemore_nb.engine.progress import Counts, Reporter
 from samplemore_nb.engine.settings import Settings
 from samplemore_nb.engine.workers import take_turns
 
@@ -41,6 +42,22 @@ def test_turns_change_with_each_wave(tmp_path):
         assert len(run(server, tmp_path, ["cot"], tasks(40), models=models).runs) == 80
     served = [request.body["options"]["top_k"] for request in server.requests]
     assert served == [1] * 16 + [2] * 32 + [1] * 24 + [2] * 8
+
+
+def test_the_time_left_counts_every_models_turn(tmp_path, monkeypatch):
+    shares, finish_task = [], Counts.finish_task
+    reporters, begin = [], Reporter.begin
+
+    def note_share(counts, task):
+        finish_task(counts, task)
+        shares.append(reporters[0]._fraction_done(counts.paid_tokens))
+
+    monkeypatch.setattr(Reporter, "begin", lambda self, *stage: (reporters.append(self), begin(self, *stage)))
+    monkeypatch.setattr(Counts, "finish_task", note_share)
+    with ScriptedServer(words(10)) as server:
+        models = [server.model("ollama/scripted", label=f"top {k}", top_k=k) for k in (1, 2)]
+        run(server, tmp_path, ["cot"], tasks(10), models=models)
+    assert (shares[9], shares[-1]) == (0.5, 1)
 
 
 def test_a_study_has_its_curve_after_a_sweep_without_a_budget(tmp_path):

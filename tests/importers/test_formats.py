@@ -12,6 +12,7 @@ from logged import LOGS, accuracy, column, imported, said, table_rows, write_lin
 
 import samplemore_nb as sm
 from samplemore_nb.importers import inspect_ai, lines
+from samplemore_nb.views import figures
 
 INSPECT = LOGS / "inspect"
 TASKS = [sm.Task(f"q{n}", f"What is {n} + 0?", str(n)) for n in range(3)]
@@ -91,10 +92,18 @@ def test_inspect_reasoning_turns_and_limits(out, tmp_path):
     assert results.store.rows("select cut, correct from draws order by all") == [(False, True), (True, False)]
 
 
+def test_estimated_prompt_tokens_are_named_though_the_replies_were_counted(out):
+    table = pd.DataFrame({"question": ["What is 2 + 2?"], "gold": "4", "reply": "4", "completion_tokens": 3})
+    results = sm.import_logs(table, out, model="m", progress=False)
+    assert results.audit().detail.str.contains("no prompt tokens for 1 of 1 replies").any()
+
+
 def test_lm_eval_repeats_are_read_once_whatever_the_filters(out):
     results = imported(LOGS / "lm_eval", out)
     assert results.store.rows("select count(*), sum(correct::int), min(model) from draws") == [(24, 15, "lab/steady")]
     assert results.calls["usage_missing"].all() and "estimated" in results.summary()
+    assert "≈" in results._repr_html_() and "completion tokens, estimated" in results.to_latex()
+    assert "estimated completion tokens per task" in str(figures.budget_curves(results.scopes()[0]))
     assert results.calls["messages"][0][0]["content"].startswith("Question: What is")
     assert column(results, "select count(source_correct) from calls") == [6]
 
