@@ -2,8 +2,9 @@
 
 Run: python benchmarks/weighted.py [POOL ...]
 
-The calibrated rule is cross-validated. Beta is tuned in hindsight, as the best mixture of two thresholds, to the
-accuracy that the rule reached, or to its own best if that is lower. Intervals resample tasks; the choice stays fixed.
+The calibrated rule is judged on the pool that chose it, as Beta is, and also by cross-validation. Beta is tuned in
+hindsight, as the best mixture of two thresholds, to the accuracy that the rule reached, or to its own best if that is
+lower. Intervals resample tasks; the choice stays fixed.
 """
 
 import os
@@ -29,24 +30,26 @@ TOLERANCE = 0.005
 def against_beta(pool):
     depth = min(40, pool.draws)
     candidates = replay_candidates(pool, depth, ORDERS, seed=0)
-    tokens, losses = cross_validate(candidates, TOLERANCE, seed=0, conservative=False)
+    family, index = pick(candidates, candidates.groups >= 0, TOLERANCE, conservative=False)
+    splits = [cross_validate(candidates, TOLERANCE, seed, conservative=False) for seed in range(10)]
+    judged = {"on the pool": (family.tokens[index], family.losses[index]), "cross-validated": np.mean(splits, axis=0)}
     rules = [make_rule("beta", max_samples=depth, threshold=each) for each in (*BETA_THRESHOLDS, 0.9999)]
     rules = [make_rule(f"fixed_{depth}"), make_rule("weighted_vote", n=depth), *rules]
     full, weighted, *betas = (outcome.tasks for outcome in play(pool, rules, depth, ORDERS, seed=0))
     settings = np.array([(each["tokens"], full["correct"] - each["correct"]) for each in betas])
-    gain = (weighted["correct"] - full["correct"]).to_numpy()
+    gain = 100 * (weighted["correct"] - full["correct"]).mean()
+    print(f"\n{pool}\nThe full vote scores {full['correct'].mean():.1%}, and weighting it adds {gain:.1f} points.")
+    print("AUC within tasks: {:.2f} [{:.2f}, {:.2f}]. Rule: {}".format(*mean_auc(candidates.aucs), family.rules[index]))
 
-    def figures(tasks):
-        beta = settings[..., tasks].mean(axis=-1)
-        loss = losses[tasks].mean()
-        return tokens_at(max(loss, beta[:, 1].min()), beta) / tokens[tasks].mean(), 100 * loss, 100 * gain[tasks].mean()
+    def figures(tokens, losses, tasks):
+        beta, loss = settings[..., tasks].mean(axis=-1), losses[tasks].mean()
+        return tokens_at(max(loss, beta[:, 1].min()), beta) / tokens[tasks].mean(), 100 * loss
 
-    resampled = [figures(tasks) for tasks in np.random.default_rng(0).integers(0, len(tokens), (500, len(tokens)))]
-    print(f"\n{pool}; the full vote scores {full['correct'].mean():.1%}")
-    print("{:42}{:6.2f} [{:.2f}, {:.2f}]".format("AUC within tasks", *mean_auc(candidates.aucs)))
-    names = ("tuned Beta's tokens over the rule's", "points that the rule loses", "points that a weighted vote gains")
-    for name, value, ends in zip(names, figures(slice(None)), np.quantile(resampled, [0.025, 0.975], 0).T, strict=True):
-        print(f"{name:42}{value:6.2f} [{ends[0]:.2f}, {ends[1]:.2f}]")
+    resamples = np.random.default_rng(0).integers(0, len(full), (500, len(full)))
+    for how, (tokens, losses) in judged.items():
+        low, high = np.quantile([figures(tokens, losses, tasks) for tasks in resamples], [0.025, 0.975], axis=0)
+        saving, lost = map("{:.2f} [{:.2f}, {:.2f}]".format, figures(tokens, losses, slice(None)), low, high)
+        print(f"{how:>16}: tuned Beta's tokens over the rule's {saving}, points lost {lost}")
 
 
 def misses(candidates, tasks, tolerance, conservative, random):
@@ -75,4 +78,7 @@ if __name__ == "__main__":
     for source in sys.argv[1:] or [RECORDED_POOL]:
         against_beta(sm.load_pool(source))
     if not sys.argv[1:]:
+        study = sm.load()
+        for scope in study.scopes(phase="reasoning"):
+            against_beta(sm.load_pool(study, model=scope.model))
         check_conservative()

@@ -30,8 +30,8 @@ Tolerance = Annotated[float, Field(ge=0, lt=0.5), must_be("a fraction from 0 to 
 FOLDS = 10
 RUNS = 100_000  # tasks × orders: keeps the shuffles' own noise under a tenth of a point
 THRESHOLDS = (*np.arange(0, 4, 0.125), *np.arange(4, 8, 0.5), 8, 10, 12)
-WEIGHTED_THRESHOLDS = (0, *(float(f"{2 ** (step / 3):.2g}") for step in range(-5, 22)))
-STRENGTHS = (0.5, 1.0, 2.0)
+WEIGHTED_THRESHOLDS = (0, *(float(f"{2 ** (step / 5):.2g}") for step in range(-5, 32)))
+STRENGTHS = (1.0, 2.0)
 RISK = 0.05  # that a conservative choice loses more than its tolerance
 UNSEEN_LOSS = 0.2
 WITHOUT_GOLD = (
@@ -149,10 +149,14 @@ def _counting_rules(max_samples: int) -> list[Rule]:
 
 
 def _weighted_rules(pool: Pool, max_samples: int, strength: float) -> list[Rule]:
-    """The scores are standardised over the whole pool, so that one confident sample can be enough."""
+    """The scores are standardised over the whole pool, so that one confident sample can be enough.
+
+    The weights are linear, because a low score says more against an answer than a high one says for it.
+    """
     sd = float(f"{np.nanstd(pool.scores):.3g}")
     mean = round(float(np.nanmean(pool.scores)), 2 - math.floor(math.log10(sd)))
     weighting: Any = {"strength": strength, "score_mean": mean, "score_sd": sd, "scorer": pool.scorer or LOGPROBS[0]}
+    weighting |= {"linear": True, "mean_tokens": float(f"{max(1, pool.samples['completion_tokens'].mean()):.3g}")}
     return [Weighted(max_samples=max_samples, threshold=each, **weighting) for each in WEIGHTED_THRESHOLDS]
 
 
@@ -199,17 +203,33 @@ def pick(candidates: Candidates, tasks: Array, tolerance: float, conservative: b
     families, groups = candidates.families, candidates.groups[tasks]
     if candidates.aucs is None or not mean_auc(candidates.aucs[tasks], groups)[1] > 0.5:
         families = families[:1]
-    options = []
-    for family in families:
+    counting, *weighted = families
+
+    def bounds_of(family: Family) -> Array:
         losses = family.losses[:, tasks]
-        bounds = _upper_bounds(losses, groups, RISK / len(families)) if conservative else losses.mean(axis=1)
-        if family is families[0]:
-            bounds[-1] = 0  # it gives the full vote's answer on any task
-        # A rule that passes below one that fails passed by luck. Stopping there also spares a correction for each rule.
-        failures = np.flatnonzero(bounds > tolerance + 1e-12)
-        if (index := int(failures[-1]) + 1 if failures.size else 0) < len(family.rules):
+        return _upper_bounds(losses, groups, RISK / len(families)) if conservative else losses.mean(axis=1)
+
+    def cost(option: tuple[Family, int]) -> float:
+        return float(option[0].tokens[option[1], tasks].mean())
+
+    # The last counting rule gives the full vote's answer on any task, so it always passes.
+    options = [(counting, _cheapest_safe(bounds_of(counting)[:-1], tolerance))]
+    for family in weighted:
+        # A rule that costs more than the counting one cannot win, so its bad luck must not rule out cheaper ones.
+        cheaper = int((family.tokens[:, tasks].mean(axis=1) < cost(options[0])).sum())
+        tried = len(family.rules) if conservative else cheaper
+        if (index := _cheapest_safe(bounds_of(family)[:tried], tolerance)) < tried:
             options.append((family, index))
-    return min(options, key=lambda option: option[0].tokens[option[1], tasks].mean())
+    return min(options, key=cost)
+
+
+def _cheapest_safe(bounds: Array, tolerance: float) -> int:
+    """The place after the last rule that fails.
+
+    A rule that passes below one that fails passed by luck. Stopping there also spares a correction for each rule.
+    """
+    failures = np.flatnonzero(bounds > tolerance + 1e-12)
+    return int(failures[-1]) + 1 if failures.size else 0
 
 
 def _upper_bounds(losses: Array, groups: Array, risk: float) -> Array:

@@ -114,7 +114,9 @@ def resolve(spec: Any, max_samples: int, scorer: Any = None) -> tuple[str, Rule]
             raise InputError(f"This pool's scores are those of {scorer}. For others, use load_pool(..., scorer=).")
     rule = make_rule(name, **given | params)
     usual = {key: field.default for key, field in ALL_RULES[name].model_fields.items()} | {"max_samples": max_samples}
-    changed = {key: f"{value:g}" for key, value in rule if key != "scorer" and value != usual[key]}
+    changed = {
+        key: value if value is True else f"{value:g}" for key, value in rule if key != "scorer" and value != usual[key]
+    }
     return str(label or labelled(name, changed)), rule
 
 

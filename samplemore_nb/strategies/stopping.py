@@ -275,12 +275,13 @@ class BestOfN(ScoredRule):
 
 
 class WeightedVote(ScoredRule):
-    """A vote weighs exp(strength × z). z is its score standardised as given, or else within the vote."""
+    """Weights are exp(strength × z), or 1 + strength × z. z is its score, standardised as given or within the vote."""
 
     kind = "weighted_vote"
     summary = "Several answers vote, and one with a higher score counts for more."
     max_samples: Samples = Field(ENDLESS, validation_alias=AliasChoices("max_samples", "n"))
     strength: float = Field(default=1.0, ge=0, le=5)
+    linear: bool = False
     score_mean: float | None = None
     score_sd: Annotated[float, Field(gt=0)] | None = None
 
@@ -292,28 +293,33 @@ class WeightedVote(ScoredRule):
 
     @property
     def weighting(self) -> tuple[Any, ...] | None:
-        return (self.strength, self.score_mean, self.score_sd) if self.score_sd else None
+        return (self.strength, self.linear, self.score_mean, self.score_sd) if self.score_sd else None
 
     def standings(self, votes: Array, scores: Array) -> Standings:
         from samplemore_nb.strategies.weighting import weighted_standings
 
-        return weighted_standings(votes, scores, self.strength, self.score_mean, self.score_sd)
+        return weighted_standings(votes, scores, self.strength, self.linear, self.score_mean, self.score_sd)
 
 
 class Weighted(WeightedVote):
-    """Stop when the weighted lead reaches `threshold` / √samples: a vote that drags on is seldom worth its cost."""
+    """Stop when the weighted lead reaches `threshold` / √samples: a vote that drags on is seldom worth its cost.
+
+    With `mean_tokens`, the length of a usual reply, a reply that is twice as long counts as two samples.
+    """
 
     kind = "weighted"
     stops_when = "one answer has a clear lead, with higher scores counting for more"
     max_samples: Samples = 40
     threshold: float = Field(default=6.0, ge=0)
+    mean_tokens: Annotated[float, Field(gt=0)] | None = None
 
     def round_end(self, samples: int) -> int:
         return samples + 1
 
     def gates(self, tally: Tally) -> dict[str, Any]:
         lead = tally.top - tally.second
-        return {"lead": (lead > 0) & (lead >= self.threshold / math.sqrt(max(tally.samples, 1)))}
+        spent = tally.tokens / self.mean_tokens if self.mean_tokens else tally.samples
+        return {"lead": (lead > 0) & (lead**2 * spent >= self.threshold**2)}
 
 
 RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (Adaptive, Beta, Window, Sprt, Frugal)}

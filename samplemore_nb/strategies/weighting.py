@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 MAX_Z = 3.0  # one freak score must not outvote everything
+LEAST_WEIGHT = 0.03  # under linear weights; above zero, so that doubtful answers still count when there are no others
 _GRAIN = 2.0**-30  # weights are multiples of this, so that their sums are exact and a tie is a tie
 
 
@@ -18,10 +19,13 @@ class Standings(NamedTuple):
     leader: Array
 
 
-def weighted_standings(votes: Array, scores: Array, strength: float, mean: float | None, sd: float | None) -> Standings:
-    """A vote weighs exp(strength × z), where z is its standardised score. A missing score counts as an average one.
+def weighted_standings(
+    votes: Array, scores: Array, strength: float, linear: bool, mean: float | None, sd: float | None
+) -> Standings:
+    """A vote weighs exp(strength × z) or, if `linear`, 1 + strength × z, where z is its standardised score.
 
-    Without `mean` and `sd`, those of each run's own samples are used, so only the last row describes a run.
+    A missing score counts as an average one. Without `mean` and `sd`, those of each run's own samples are used, so
+    only the last row describes a run.
     """
     known = (votes >= 0) & ~np.isnan(scores)
     count = np.maximum(known.sum(axis=0), 1)
@@ -29,7 +33,8 @@ def weighted_standings(votes: Array, scores: Array, strength: float, mean: float
     gaps = np.where(known, scores - centre, 0)
     spread = np.sqrt((gaps**2).sum(axis=0) / count) if sd is None else sd
     z = gaps / np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)  # equal scores differ by rounding alone
-    weights = np.exp(strength * z.clip(-MAX_Z, MAX_Z))
+    pull = strength * z.clip(-MAX_Z, MAX_Z)
+    weights = np.maximum(1 + pull, LEAST_WEIGHT) if linear else np.exp(pull)
     return _standings(votes, np.ceil(weights / _GRAIN - 0.25) * _GRAIN, np.add, 0.0)
 
 

@@ -37,6 +37,16 @@ def test_a_vote_weighs_the_exponential_of_its_standardised_score():
     assert decide("best_of_n", [-1, 0, 1], [None] * 3).winner == 0
 
 
+def test_linear_weights_all_but_silence_a_low_score():
+    rule = make_rule("weighted_vote", linear=True, strength=2, score_mean=0, score_sd=1)
+    assert rule.leaders([0, 0, 1], [-0.5, -3, 0.5]) == pytest.approx((1, 2, 0.06))
+
+
+def test_a_long_reply_brings_the_stop_nearer():
+    rule = make_rule("weighted", threshold=2, score_mean=0, score_sd=1, mean_tokens=10)
+    assert [rule.decide([0], [tokens], [0]).draw for tokens in (39, 40)] == [1, 0]
+
+
 def test_one_confident_sample_can_be_enough():
     fixed = {"score_mean": 0, "score_sd": 1, "threshold": 2}
     assert [decide("weighted", [0], [score], **fixed).draw for score in (1, 0)] == [0, 1]
@@ -49,7 +59,9 @@ def test_live_and_replay_stop_at_the_same_sample_with_the_same_answer(seed, dept
     scores = random.choice([np.nan, 0, 1, *random.normal(size=seed % 5)], votes.shape)
     history = count_votes(votes, np.ones(votes.shape), scores)
     weights = {"strength": seed % 3, "max_samples": depth} | ({"score_mean": 0.2, "score_sd": 0.7} if fixed else {})
-    rules = [make_rule("weighted", threshold=threshold, **weights), make_rule("weighted_vote", **weights)]
+    weights["linear"] = seed % 7 < 3
+    stopping = make_rule("weighted", threshold=threshold, mean_tokens=[None, 2.5][seed % 11 < 5], **weights)
+    rules = [stopping, make_rule("weighted_vote", **weights)]
     for rule in [*rules, make_rule("best_of_n", n=depth)]:
         for run, (last, _, first_seen) in enumerate(zip(*stop(rule, history), strict=True)):
             drawn = 0
