@@ -11,7 +11,7 @@ CREATE := $(PYTHON) -m venv .venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 endif
 
-.PHONY: setup demo test lint lab sweep report bench thinking
+.PHONY: setup demo test lint lab sweep report bench thinking essays
 
 setup: .venv/.installed
 
@@ -52,6 +52,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Run the notebooks that keep their outputs again. A test fails when those are out of date.
+essays: .venv/.installed-dev
+	$(BIN)/python tests/essays.py
 
 # A real thinking model, embedded and through Ollama. It downloads 6 GB, and needs ollama on PATH.
 thinking: .venv/.installed-dev

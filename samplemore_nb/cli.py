@@ -1,6 +1,7 @@
 """The `samplemore` command."""
 
 import argparse
+import gc
 import logging
 import os
 import shlex
@@ -30,6 +31,7 @@ _SLOW_IMPORT = "rfc3987_syntax"
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.modules.setdefault(_SLOW_IMPORT, None)  # type: ignore[arg-type]
+    gc.set_threshold(50_000)  # by default, the imports of pandas and SciPy set off hundreds of collections
     options = vars(_parser().parse_args(argv))
     try:
         options.pop("command")(**options)

@@ -12,7 +12,7 @@ from samplemore_nb.checks import as_list, validated
 from samplemore_nb.engine.background import run_to_end
 from samplemore_nb.engine.derive import bring_up_to_date, definitions
 from samplemore_nb.engine.records import SOURCE_GRADES, TaskRecord, name_of
-from samplemore_nb.errors import InputError, StoreError
+from samplemore_nb.errors import InputError
 from samplemore_nb.grading import make_grader
 from samplemore_nb.importers.collecting import Part, Spool
 from samplemore_nb.importers.draw import Draw
@@ -25,7 +25,6 @@ from samplemore_nb.models import Model
 from samplemore_nb.results import Results
 from samplemore_nb.store import Store, Writer, has_results, hold_folder, write_manifest
 from samplemore_nb.store.folder import move_tables
-from samplemore_nb.store.tables import describe
 from samplemore_nb.tasks import load_tasks
 
 
@@ -115,9 +114,8 @@ class _Saving:
 
     async def save(self, setups: Sequence[ImportedSetup], given: Mapping[str, TaskRecord], model: Model | None) -> None:
         store = self._before and await bring_up_to_date(self._before, list(given.values()))
-        for path in store.unreadable if store else ():
-            if path.parent.name == "calls" and path.exists():
-                raise StoreError(describe(path))
+        if store:
+            store.check_calls()
         stored = {row["prompt_key"]: row for row in definitions(store)} if store else {}
         manifests = []
         with tempfile.TemporaryDirectory(prefix="samplemore-") as directory:

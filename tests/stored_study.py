@@ -1,6 +1,7 @@
 """Results written straight to a store, for tests that need to dictate every run."""
 
 import uuid
+from pathlib import Path
 
 import samplemore_nb as sm
 from samplemore_nb.store import Writer, write_manifest
@@ -12,6 +13,8 @@ HEALTHY = {
     "usage_missing": 0, "stop_reason": "done", "model": "m", "budget": 1000, "seed": 0,
     "votes": [], "rounds": [], "steps": [],
 }  # fmt: skip
+# A real study in format 1, with budgets and agents.
+FORMAT_1_STUDY = Path(__file__).parent / "fixtures" / "study_format1"
 ERROR = {"status": "error", "answer": None, "correct": None, "completion_tokens": 7}
 
 

@@ -1,17 +1,16 @@
-"""The manual's examples and the tour run as written, with a scripted server standing in for their models."""
+"""The manual's examples run as written, with a scripted server standing in for their models."""
 
 import re
 import shutil
 from pathlib import Path
 
 import ipywidgets
-import papermill
 import pytest
 from engine_kit import varied
 from scripted_server import ScriptedServer
+from stored_study import FORMAT_1_STUDY
 
 import samplemore_nb as sm
-from samplemore_nb.bundled import NOTEBOOKS, STUDY
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,7 +34,7 @@ def test_examples_run(page, server, monkeypatch, request):
         monkeypatch.setenv("SAMPLEMORE_DATA", str(request.getfixturevalue("shared") / "data"))
     for name in ("demo", "phase0"):
         if f'"outputs/{name}"' in source:
-            shutil.copytree(STUDY, f"outputs/{name}")
+            shutil.copytree(FORMAT_1_STUDY, f"outputs/{name}")
     Path("my_questions.csv").write_text("prompt,answer\nWhat is 2 + 2?,4\nWhat is 2 + 3?,5\n", encoding="utf-8")
     exec(re.sub(r'"ollama/[^"]+"', '"ollama/scripted"', source), {"sm": sm, "__name__": "__main__"})
     for written in Path("outputs").glob("*/sweeps"):
@@ -44,11 +43,9 @@ def test_examples_run(page, server, monkeypatch, request):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_tour_runs(server):
-    tour = papermill.execute_notebook(NOTEBOOKS / "tour.ipynb", None, {"model": "openai/scripted"}, progress_bar=False)
-    shown = [output.get("data", {}) for cell in tour.cells for output in cell.get("outputs", [])]
-    assert server.requests and sum("image/png" in data for data in shown) == 2
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], target.name

@@ -1,4 +1,4 @@
-# Does self-critique beat a vote at the same budget? The smallest useful comparison.
+# The first stage of an example study: does self-critique beat a vote at the same budget?
 models: [ollama/qwen2.5:7b-instruct-q4_K_M]
 strategies: [self_refine, majority_vote]
 tasks: builtin

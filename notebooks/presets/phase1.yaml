@@ -1,4 +1,4 @@
-# The reasoning strategies on maths, logic and code.
+# The second stage of an example study: the reasoning strategies on maths, logic and code.
 models: [ollama/qwen2.5:7b-instruct-q4_K_M]
 strategies: [cot, plan_and_solve, self_refine, reflexion, debate, best_of_n, majority_vote]
 tasks: builtin

@@ -155,8 +155,8 @@ def _look_findings(scope: Scope) -> Iterator[Finding]:
         )
         if len(dropped := scope.board.loc[_dropped(scope)]):
             text += (
-                f" No open question needed {_name(scope.board, dropped)} to the end, so accuracy there is from fewer "
-                "tasks, adjusted for how hard those were."
+                f" It stopped running {_name(scope.board, dropped)} once no open question needed more, so accuracy "
+                "there is from fewer tasks, adjusted for how hard those were."
             )
         yield Finding("Early stopping", text, frozenset(scope.board.index))
 

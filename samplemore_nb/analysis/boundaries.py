@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from samplemore_nb.analysis.statistics import Floats
 
@@ -55,12 +55,14 @@ def boundary(sizes: tuple[float, ...], spent: tuple[float, ...]) -> float:
 @lru_cache(maxsize=4096)
 def _not_crossed(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tuple[float, Floats, Floats]:
     """The last boundary, and the chance that a statistic with no true gap has crossed none and lies at each value."""
+    from scipy.optimize import brentq  # it loads slowly, and only a study with looks needs it
+
     means, masses, spread, allowed = np.zeros(1), np.ones(1), 1.0, spent[-1]
     if len(sizes) > 1:
         _, values, masses = _not_crossed(sizes[:-1], spent[:-1])
         overlap = sizes[-2] / sizes[-1]
         means, spread, allowed = values * math.sqrt(overlap), math.sqrt(1 - overlap), spent[-1] - spent[-2]
-    critical = optimize.brentq(lambda z: masses @ special.ndtr((means - z) / spread) - allowed, _LOWEST, 40)
+    critical = brentq(lambda z: masses @ special.ndtr((means - z) / spread) - allowed, _LOWEST, 40)
     edges = np.linspace(_LOWEST, critical, _CELLS + 1)
     above = special.ndtr((means - edges[:, None]) / spread) @ masses
     return critical, (edges[1:] + edges[:-1]) / 2, -np.diff(above)

@@ -153,7 +153,7 @@ def _outcomes(pool: Pool, drawn: Array, usages: Sequence[Usage]) -> Iterator[Arr
 
     for usage in usages:
         rule_last, rule_right = end_of_rule(usage.rule)
-        weighted = usage.rule if isinstance(usage.rule, ScoredRule) else None
+        weighted = usage.rule if isinstance(usage.rule, ScoredRule) and usage.budget < math.inf else None
         budget_last, whole, budget_right = end_of_budget(usage.budget, weighted)
         last = np.minimum(rule_last, budget_last)
         correct = np.where(rule_last < whole, rule_right, budget_right)

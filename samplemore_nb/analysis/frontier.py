@@ -94,7 +94,9 @@ def versus(
     measure, caution = choose_cost(setups, cost)
     scores = side_by_side([scope.scores for scope in setups])
     rows, voters = [row for _, row in sides if row is not None], [scope for scope, row in sides if row is None]
-    names = [configuration_text(row, len(setups) > 1) for row in rows]
+    # The setup is named once where both sides share it, and not at all where the results have no other.
+    named = len({scope.model for scope in scopes}) > 1, len(setups) > 1
+    names = [configuration_text(row, with_model) for row, with_model in zip(rows, named, strict=False)]
     costs = scores.measures[measure][[rows[0].name, rows[-1].name]].dropna().mean().tolist()
     if not voters:
         result = scores.delta(rows[0].name, rows[1].name) or NOT_SHARED

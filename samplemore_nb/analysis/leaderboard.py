@@ -52,7 +52,7 @@ def read_scopes(store: Store, alpha: float = ALPHA) -> list[Scope]:
         model, phase = rows["model"].iloc[0], rows["phase"].iloc[0]
         runs = study.rows(_RUNS, model, phase)
         runs["configuration"] = numbers.get_indexer(runs["configuration"])
-        scopes.append(_estimated(study, rows, runs, rules, looks.get(model)))
+        scopes.append(_estimated(study, rows, runs, rules, looks.get((model, phase))))
     scopes = [replace(s, scores=replace(s.scores, alpha=alpha, usual=_usual(s, scopes))) for s in scopes]
     strategies = tuple(counts["strategy"].unique())
     return [replace(scope, board=_board(scope.board, scope.scores), all_strategies=strategies) for scope in scopes]

@@ -87,12 +87,19 @@ class Looks:
         return closing if closing.p < min(alpha, latest.p) else latest
 
 
-def read_looks(store: Store, board: pd.DataFrame) -> dict[str, Looks]:
-    """By model. Each sweep carries on the looks of those before it, so a setup's latest has them all."""
+def read_looks(store: Store, board: pd.DataFrame) -> dict[tuple[str, str], Looks]:
+    """By model and phase. Each sweep carries on the looks of those before it, so the latest has them all."""
     sweeps = [sweep for sweep in store.sweeps if sweep.get("looks")]
-    latest = {entry["model"]: place for place, sweep in enumerate(sweeps) for entry in sweep["models"]}
-    looks = {place: _looks_of(store, sweeps[place], sides_of(store, board)) for place in set(latest.values())}
-    return {model: looks[place] for model, place in latest.items() if looks[place].sizes}
+    if not sweeps:
+        return {}
+    tasks = store.sql("select task_id, task_key, prompt_key, phase from tasks").set_index("task_id")
+    latest: dict[tuple[str, str], int] = {}
+    for place, sweep in enumerate(sweeps):
+        seen = tasks["prompt_key"].isin([key for look in sweep["looks"]["taken"] for key in look["tasks"]])
+        latest |= {(entry["model"], phase): place for entry in sweep["models"] for phase in set(tasks["phase"][seen])}
+    sides = sides_of(store, board)
+    looks = {place: _looks_of(store, sweeps[place], tasks, sides) for place in set(latest.values())}
+    return {scope: looks[place] for scope, place in latest.items()}
 
 
 def sides_of(store: Store, board: pd.DataFrame) -> dict[str, Any]:
@@ -103,9 +110,8 @@ def sides_of(store: Store, board: pd.DataFrame) -> dict[str, Any]:
     return {**curves, **{"{setup} {phase} {strategy_key} {budget}".format(**each): each["row"] for each in named}}
 
 
-def _looks_of(store: Store, sweep: Manifest, sides: Mapping[str, Any]) -> Looks:
+def _looks_of(store: Store, sweep: Manifest, tasks: pd.DataFrame, sides: Mapping[str, Any]) -> Looks:
     history = sweep["looks"]
-    tasks = store.sql("select task_id, task_key, prompt_key from tasks").set_index("task_id")
     numbers: dict[str, int] = {}
     sizes = []
     for number, look in enumerate(history["taken"]):
@@ -113,9 +119,10 @@ def _looks_of(store: Store, sweep: Manifest, sides: Mapping[str, Any]) -> Looks:
         sizes.append(len(numbers) * look["seeds"])
     of_task = tasks["prompt_key"].map(numbers)
 
-    # Tasks that no look has seen, such as those of an earlier sweep, count as one more look.
+    # Tasks that no look has seen, such as those of an earlier sweep, count as one more look at their phase.
     others = of_task.isna() & tasks.index.isin(store.sql("select distinct task_id from runs")["task_id"])
-    if history["waiting"] and sizes:
+    others &= tasks["phase"].isin(tasks["phase"][of_task.notna()])
+    if history["waiting"]:
         others &= ~tasks["task_key"].isin(sweep["tasks"])
     if others.any():
         of_task[others] = len(sizes)

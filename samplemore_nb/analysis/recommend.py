@@ -172,7 +172,7 @@ def recommend(
     for rows, problem in (
         (scored.drop(rivals.index), "Left out for costing more than the limit"),
         (board.drop(scored.index), "Left out for having no scored run"),
-        (rivals[rivals["tasks"] < rivals["tasks"].max()], "Run on fewer tasks, and compared on those alone"),
+        (rivals[rivals["tasks"] < row.tasks], "Run on fewer tasks than that, and compared on those alone"),
     ):
         if len(rows):
             details.append(f"{problem}: {listing([name(each) for each in rows.index])}.")

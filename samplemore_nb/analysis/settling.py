@@ -58,14 +58,15 @@ def questions(scopes: Sequence[Scope]) -> pd.DataFrame:
 
 
 def answers(scopes: Sequence[Scope]) -> list[str]:
-    """A sentence for each of `questions`. None if these scopes lack a side, since the family would then be another."""
+    """A sentence for each of `questions`. There are none if these scopes lack a side."""
     try:
-        return [_answer(row) for row in questions(scopes).itertuples()]
+        table = questions(scopes)
     except InputError:
         return []
+    return [_answer(row, len(table)) for row in table.itertuples()]
 
 
-def _answer(row: Any) -> str:
+def _answer(row: Any, asked: int) -> str:
     if pd.isna(row.delta):
         return f"{row.first} against {row.second} has no verdict."
     claim = f"{row.first} against {row.second} is not resolved"
@@ -73,6 +74,9 @@ def _answer(row: Any) -> str:
         claim = f"{row.first} {VERDICT_VERBS[row.verdict]} {row.second}"
     first, second = (cost_text(cost, row.measure) for cost in (row.first_cost, row.second_cost))
     costs = f"Each costs {first} a task" if first == second else f"A task costs {first} against {second}"
+    if row.verdict not in VERDICTS and (row.low > 0 or row.high < 0):
+        cause = f"{asked} questions were asked" if asked > 1 else "too few tasks differ"
+        costs = f"This could be chance, because {cause}. {costs}"
     return f"{re.sub('^a vote', 'A vote', claim)}: {delta_text(row)} on {count(row.tasks, 'task')}. {costs}."
 
 

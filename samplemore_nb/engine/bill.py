@@ -63,7 +63,7 @@ class Bill:
     def _expected(self) -> str:
         if self.tokens is None:
             return (
-                "There is no expected cost, because the folder holds no replies of this model to take lengths from. "
+                "There is no expected cost, because the folder holds no replies of this model to tasks of this kind. "
                 "A first sweep with limit=10 gives one, and its calls are reused."
             )
         text = "It is expected to pay for {:,.0f} tokens ({:,.0f} to {:,.0f})".format(*self.tokens)

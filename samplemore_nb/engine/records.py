@@ -19,7 +19,7 @@ from samplemore_nb.tasks import Task, tool_data, tools_for
 
 # Raise this when a built-in strategy, grader or tool would make something else of the same calls. Stored runs are
 # then derived again before they share a table with new ones.
-RULES_VERSION = 2
+RULES_VERSION = 3
 MAX_COLUMN_CHARACTERS = 1000
 SOURCE_GRADES = "source"  # in place of a grader: each imported reply keeps the grade that its log gives
 _SHOWN_CHARACTERS = 200

@@ -9,7 +9,6 @@ from samplemore_nb.engine.derive import StrategyEdited, bring_up_to_date
 from samplemore_nb.engine.manifest import make_manifest
 from samplemore_nb.engine.plan import Plan, source_key, with_model_keys
 from samplemore_nb.engine.records import TaskRecord, strategy_entry
-from samplemore_nb.errors import StoreError
 from samplemore_nb.store import Store, Writer, has_results, read_manifests, write_manifest
 from samplemore_nb.store.folder import Manifest
 from samplemore_nb.store.names import digest, strategy_key
@@ -33,9 +32,7 @@ class Resumed:
         folder, earlier = self.plan.settings.folder, self.earlier
         defined = set()
         if earlier:
-            for path in earlier.unreadable:
-                if path.parent.name == "calls" and path.exists():
-                    raise StoreError(f"{path} is damaged. Restore it, or delete it and pay for its calls again.")
+            earlier.check_calls()
             earlier.keep_derived()
             defined = {key for (key,) in earlier.rows("select task_key from current_tasks")}
         with Writer(folder) as writer:

@@ -45,6 +45,17 @@ _CIRCUMSTANCE = re.compile(
     r"|(?:after|by|before) \w+ing(?: away)?)|\() (?:the |an? )?$|\($",
     re.I,
 )
+# A reason that follows a claim, up to any new conclusion: "He has 46, because he had 22 and bought 24."
+_REASON = re.compile(
+    r"\b(?:because|since|(?:after|by|for) \w+ing|(?<=, )as|calculated (?:as|by|from)|(?<=, )who|made sure"
+    r"|(?:that|which) (?:costs?|includes?|consists? of|(?:is|are) (?:comprised|made up) of))\b"
+    r"(?:(?!\b(?:so|therefore|thus|hence|leaving|making|giving|resulting|which|for a total)\b|;).)*"
+)
+# Such a sentence gives the reason for a claim in the one before it.
+_LOOKS_BACK = re.compile(
+    r"(?:(?:This|That)(?: is|'s) |I (?:\w+ed|got|found) (?:this |that |it )?(?=by)|I (?=made sure))"
+)
+_LEFT_WITH = re.compile(r"\b(?:leaving|leaves|left)(?: \w+)? with [$*]*$")
 _NAMING = (" is", " are", " be", " was", ":", "total of", " equals", " equal to", "resulting in", "results in")
 _UNKNOWN = re.compile(r"\W*+(?:unknown|unclear|undetermined|undefined|none|n/a|no solution|impossible)\W*$", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -119,7 +130,10 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
     text = _LIST_NUMBER.sub("", plain(sentence)).strip()
     numbers = list(NUMBER.finditer(text))
     equals = text.rfind("=")
+    if equals < 0 and (opening := _LOOKS_BACK.match(text)) and _REASON.fullmatch(text, opening.end()):
+        return None
     computed = _last_result(working) if len(numbers) > 1 and equals < 0 else None
+    reason = _REASON.search(text, numbers[0].end()) if numbers else None
     ranked = []
     for index, number in enumerate(numbers):
         before = text[max(0, number.start() - 24) : number.start()]
@@ -128,9 +142,11 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
             bold = text.count("**", 0, number.start()) % 2 == 1
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
             named = before.rstrip(" $*").endswith(_NAMING)
-            named = named or after.startswith(" is the answer")
+            named = named or after.startswith(" is the answer") or bool(_LEFT_WITH.search(before))
             bracketed = text.rfind("(", 0, number.start()) > text.rfind(")", 0, number.start())
             aside = bracketed or bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
+            in_reason = reason is not None and reason.start() <= number.start() < reason.end()
+            aside = in_reason or (aside and not _LEFT_WITH.search(before))
             repeats = computed is not None and value_of(number) == computed
             ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:

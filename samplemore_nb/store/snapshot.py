@@ -76,6 +76,12 @@ class Store:
         store.sweeps = [sweep for sweep in sweeps if sweep["models"]]
         return store
 
+    def check_calls(self) -> None:
+        """Refuse to add to a folder with a damaged file of calls, since those calls would be paid for again."""
+        for path in self.unreadable:
+            if path.parent.name == "calls" and path.exists():
+                raise StoreError(f"{describe(path)} To go on without it, delete it.")
+
     def keep_derived(self) -> None:
         """Move the rows that were derived again into the first folder, and drop its unreadable files."""
         for directory in reversed(self.derived):

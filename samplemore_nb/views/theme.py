@@ -29,7 +29,9 @@ def for_jupyterlab(spec: dict[str, Any]) -> dict[str, Any]:
 def _render(spec: dict[str, Any], **_: Any) -> Any:
     """The picture is for viewers without JavaScript."""
     picture = vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
-    return for_jupyterlab(spec) | {"image/png": picture, "text/plain": "<chart>"}
+    title = spec.get("title", "")
+    name = title.get("text", "") if isinstance(title, dict) else title
+    return for_jupyterlab(spec) | {"image/png": picture, "text/plain": f"<chart: {name}>"}
 
 
 def enable() -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from engine_kit import outcomes, run, tasks, varied, wait_until, words
 from scripted_server import HANG, Reply, ScriptedServer
+from stored_study import FORMAT_1_STUDY
 
 import samplemore_nb as sm
-from samplemore_nb.bundled import STUDY
 from samplemore_nb.engine.progress import read_progress
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1"  # written by 0.2.0, with the sweeps of `sweep_as_in_format_1`
@@ -77,7 +77,7 @@ def test_adding_to_format_1_keeps_all_of_it(tmp_path):
 
 def test_the_rules_still_make_the_same_of_the_recorded_calls():
     """If this fails after a change to a strategy or grader, raise RULES_VERSION and record the new figures."""
-    regraded = sm.load(STUDY).regrade("numeric", categories="math")
+    regraded = sm.load(FORMAT_1_STUDY).regrade("numeric", categories="math")
     assert regraded.store.rows("select count(*), sum(correct::int), sum(diverged::int) from runs") == [(1284, 687, 0)]
 
 

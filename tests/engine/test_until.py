@@ -234,3 +234,15 @@ def test_the_worst_case_leaves_out_a_voting_curve_that_no_question_needs(tmp_pat
             run(server, tmp_path, **grid, until=until) for until in ("recommended", [("self_refine", "vote")])
         )
     assert choice.worst_case_tokens < curve.worst_case_tokens - 10 * 700
+
+
+def test_looks_at_one_phase_do_not_widen_the_intervals_of_another(tmp_path):
+    agents = {"strategies": ["react"], "task_list": sm.generate_tasks("calc_tools", 4), "top_up": False}
+    with ScriptedServer(skilled) as server:
+        before = run(server, tmp_path, ["cot", "fixed_5"], tasks(300), until="settled")
+        server.script = varied
+        alone = run(server, tmp_path, **agents)
+    both = sm.load(tmp_path)
+    assert both.leaderboard(phase="agent")[["low", "high"]].equals(alone.leaderboard()[["low", "high"]])
+    assert both.audit(phase="reasoning").equals(before.audit())
+    assert "Early stopping" not in both.audit(phase="agent").finding.tolist()

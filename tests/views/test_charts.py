@@ -4,7 +4,7 @@ import pytest
 import vl_convert
 from hypothesis import given
 from hypothesis import strategies as st
-from stored_study import cell, pool, stored
+from stored_study import FORMAT_1_STUDY, cell, pool, stored
 
 import samplemore_nb as sm
 from samplemore_nb.views import charts, figures, palette
@@ -18,7 +18,7 @@ def rows(spec):
 
 @pytest.fixture(scope="module")
 def study():
-    return sm.load().scopes()
+    return sm.load(FORMAT_1_STUDY).scopes()
 
 
 @pytest.mark.parametrize("name", DRAWN)
