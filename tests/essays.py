@@ -41,7 +41,9 @@ def _for_reading(outputs):
 def _with_fewer_colours(png):
     """A chart needs few, and its file is then a quarter of the size."""
     image, smaller = Image.open(io.BytesIO(base64.b64decode(png))), io.BytesIO()
-    image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(smaller, "png", optimize=True)
+    image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        smaller, "png", optimize=True
+    )
     return base64.b64encode(smaller.getvalue()).decode()
 
 

@@ -25,11 +25,12 @@ STRATEGY_COLOURS = {
     "beta": "#44AA99",
     "window": "#AA4499",
     "sprt": "#228833",
+    "weighted": "#CC6677",
     "react": "#777777",
     "plan_then_act": "#AA3377",
     "majority_of_n_agent": "#4477AA",
 }
-SPARE_COLOURS = ("#6699CC", "#997700", "#CC6677", "#338888", "#EE3377", "#A0623D", "#33BBEE", "#7F8F3A")
+SPARE_COLOURS = ("#6699CC", "#997700", "#338888", "#EE3377", "#A0623D", "#33BBEE", "#7F8F3A")
 DISTINCT_COLOURS = list(STRATEGY_COLOURS.values())[2:9]
 
 NAME_LENGTH = 24

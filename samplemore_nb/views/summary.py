@@ -4,7 +4,8 @@ import textwrap
 
 import pandas as pd
 
-from samplemore_nb.analysis.headline import headline
+from samplemore_nb.analysis.deltas import same_cap
+from samplemore_nb.analysis.headline import headline, settled
 from samplemore_nb.analysis.recommend import recommendations
 from samplemore_nb.analysis.scope import Scope
 from samplemore_nb.analysis.settling import answers
@@ -13,6 +14,7 @@ from samplemore_nb.analysis.wording import count, delta_text
 from samplemore_nb.views.markup import COMPACT, NO_RUNS, Column, filled
 
 WIDTH = 100
+MOST_VERDICTS = 3
 
 
 def summary(scopes: list[Scope], spending: pd.DataFrame) -> str:
@@ -37,8 +39,15 @@ def _scope_text(scope: Scope) -> str:
     lines = pd.DataFrame(texts).to_string(index=False)
     cautions = [f"Caution, {finding.kind.lower()}: {finding.text}" for finding in lead.warnings]
     title = f"{lead.title}." if lead.row is None else f"{lead.title}: {delta_text(lead.row)}."
-    words = _paragraphs([title, " ".join(lead.evidence), *lead.advice, *cautions])
+    words = _paragraphs([title, " ".join(lead.evidence), *lead.advice, *_other_verdicts(scope), *cautions])
     return f"{scope.model}, {scope.phase} tasks\n{lines}\n\n{words}"
+
+
+def _other_verdicts(scope: Scope) -> list[str]:
+    """The clearest first. The main comparison may be open where others, such as a vote against one answer, are not."""
+    verdicts = settled(same_cap(scope, None, scope.margin).sort_values("p_holm", kind="stable"))
+    rest = [f"deltas() has {len(verdicts) - MOST_VERDICTS} more."] * (len(verdicts) > MOST_VERDICTS)
+    return [" ".join(["Settled:", *verdicts[:MOST_VERDICTS], *rest])] if verdicts else []
 
 
 def _paragraphs(paragraphs: list[str]) -> str:
