@@ -1,6 +1,7 @@
 """The `samplemore` command."""
 
 import argparse
+import atexit
 import gc
 import logging
 import os
@@ -32,6 +33,7 @@ _SLOW_IMPORT = "rfc3987_syntax"
 def main(argv: Sequence[str] | None = None) -> int:
     sys.modules.setdefault(_SLOW_IMPORT, None)  # type: ignore[arg-type]
     gc.set_threshold(50_000)  # by default, the imports of pandas and SciPy set off hundreds of collections
+    atexit.register(gc.freeze)  # collecting their modules at exit takes a fifth of a second, and frees nothing of use
     options = vars(_parser().parse_args(argv))
     try:
         options.pop("command")(**options)

@@ -24,7 +24,8 @@ Orders = Annotated[int, *whole(1, 100_000)]
 Seed = Annotated[int, *whole(0)]
 
 CELLS_IN_ALL = 1_000_000  # small studies get more orders, since fewer tasks average their noise away
-CELLS_AT_ONCE = 400_000  # bounds memory, and keeps the working arrays in cache
+CELLS_AT_ONCE = 400_000  # bounds memory
+RUNS_AT_ONCE = 12_000  # keeps the working arrays in cache
 CELLS_KEPT = 4_000_000  # about 100 MB
 MEASURES = ("correct", "samples", "tokens", "rounds", "agrees", "any_correct", "early_and_wrong", "lost")
 NEED_GOLD = ("correct", "any_correct", "early_and_wrong", "lost")
@@ -112,7 +113,7 @@ def shuffles(sizes: Array, depth: int, orders: int, seed: int) -> Iterator[tuple
             numbers = np.arange(done, min(done + orders_at_once, orders))
             picks = random.permuted(np.tile(np.arange(size), (len(numbers), 1)), axis=1).T[:depth]
             picks = (picks - picks[0] + numbers) % size
-            step = max(1, CELLS_AT_ONCE // picks.size)
+            step = max(1, min(CELLS_AT_ONCE // picks.size, RUNS_AT_ONCE // len(numbers)))
             for first in range(0, len(tasks), step):
                 yield tasks[first : first + step], rows[:, first : first + step][picks].reshape(depth, -1)
 
