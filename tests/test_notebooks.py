@@ -39,7 +39,7 @@ def outputs_on_scripted_model(name):
 @pytest.mark.parametrize("name", ESSAYS)
 def test_kept_outputs_are_up_to_date_and_small(name):
     assert shown_text(read(name)) == shown_text(executed(name)), "Run `make essays`, and check the text against it."
-    assert (NOTEBOOKS / f"{name}.ipynb").stat().st_size < 400_000
+    assert (NOTEBOOKS / f"{name}.ipynb").stat().st_size < 150_000
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - set(ESSAYS)))

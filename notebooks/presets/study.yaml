@@ -1,5 +1,5 @@
 # The recorded study in data/study. Its questions, under `until`, were written before any call was made.
-# The prompts are the demo's. They ask for one sentence, so that two CPU cores can finish in about an hour.
+# The prompts are the demo's. They ask for one sentence, so that two CPU cores can finish in about two hours.
 models:
   - {name: "local/HuggingFaceTB/SmolLM2-1.7B-Instruct:Q4_0", label: SmolLM2-1.7B, top_p: 0.95, top_k: 40, context: 1024, logprobs: true}
   - {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, label: SmolLM2-360M, top_p: 0.95, top_k: 40, context: 1024, logprobs: true}
