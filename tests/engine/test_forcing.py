@@ -35,6 +35,8 @@ def test_thinking_that_would_overrun_is_ended_within_the_budget(server, tmp_path
     assert forced["completion_tokens"].tolist() == [2, 40, 90, 102]
     assert forced["stop_reason"].tolist()[1:] == ["forced", "forced", "done"]
     assert "<think>\n" + "hm " * 57 + "hm\n</think>\n\nFinal answer:" in [each.last for each in server.requests]
+    assert "saw none" not in sm.transcript_text(results, forced["run_key"][90])
+    assert "saw none" in sm.transcript_text(results, runs["run_key"]["cot", 90])
 
     sent = len(server.requests)
     assert outcomes(run(server, tmp_path, ["cot", "budget_forcing"], **settings)) == outcomes(results)

@@ -42,14 +42,16 @@ def read_transcripts(store: Store, run_keys: Sequence[str], longest: int | None 
     for call in calls.values():
         call["messages"] = prompts.get(readers[call.pop("prompt_hash")], [])
     allocations = dict(store.rows("select model, allocation from setups"))
+    capping = {name for (name,) in store.rows("select strategy from strategies where own or family = 'forcing'")}
     for run in runs.values():
+        sliced = allocations.get(run["model"]) == "sliced"
         run |= {"task": tasks[run["task_id"]], "rounds": run["rounds"] or [], "votes": _tally(run)}
         samples = 0
         for step in run["steps"]:
             if step["label"] == "sample":
                 step["label"] += f" {(samples := samples + 1)}"
             step["call"] = calls.get(step.pop("call_id"))
-            step["unseen"], step["note"] = _what_happened(step, allocations.get(run["model"]) == "sliced")
+            step["unseen"], step["note"] = _what_happened(step, sliced, run["strategy"] in capping)
     return [runs[key] for key in run_keys if key in runs]
 
 
@@ -69,22 +71,24 @@ def _tally(run: Row) -> list[Row]:
     return [*votes, {"answer": "(no answer)", "count": silent}] if silent else votes
 
 
-def _what_happened(step: Row, sliced: bool) -> tuple[bool, str]:
+def _what_happened(step: Row, sliced: bool, sets_caps: bool) -> tuple[bool, str]:
     """Whether the reply was kept from the strategy, and what a reader must know about the call."""
     call, notes = step["call"], []
     if call is None:
         return False, "This call is missing from the results folder."
     written = call["completion_tokens"]
     too_long = step["cap"] is not None and written > step["cap"]
-    unseen = step["cut"] and (too_long or not sliced)
+    unseen = step["cut"] and (too_long or not (sliced or sets_caps))
     if call["finish"] == "context":
         notes.append("The prompt overflowed the model's context, so nothing was generated.")
     elif unseen:
         notes.append(f"Cut off at {step['charged']:,} tokens: the strategy saw none of this reply.")
         if too_long:
             notes.append(f"The stored call runs on to {written:,} tokens.")
-    elif step["cut"]:
+    elif step["cut"] and sliced:
         notes.append(f"Cut off at {step['charged']:,} tokens, and passed on as it is (sliced allocation).")
+    elif step["cut"]:
+        notes.append(f"Cut off at {step['charged']:,} tokens. A strategy sees this if it set the call's cap itself.")
     if call["cap"] is not None and written > call["cap"]:
         notes.append(f"The server overshot the request's cap of {call['cap']:,}.")
     if call["usage_missing"] and call["source"]:
