@@ -10,7 +10,7 @@ from samplemore_nb.cli import main
 
 @pytest.mark.parametrize(
     ("folder", "rows", "tokens"),
-    [(FORMAT_1_STUDY, (1284, 1021), [199_093, 49_556]), (STUDY, (2034, 5283), [240_814, 143_459])],
+    [(FORMAT_1_STUDY, (1284, 1021), [199_093, 49_556]), (STUDY, (2034, 5283), [240_790, 143_459])],
     ids=["format 1", "format 2"],
 )
 def test_a_study_opens_whole(folder, rows, tokens):

@@ -159,7 +159,9 @@ def recommend(
 
     row: Any = board.loc[choice.chosen]
     price = f"{cost_text(row[measure], measure)} a task"
-    details = [f"It scores {accuracy_text(row)} on {count(row.tasks, 'task')}, for {price}."]
+    most = rivals["tasks"].max()
+    tasks = count(most, "task") if row.tasks == most else f"{row.tasks:,} of the {most:,} tasks"
+    details = [f"It scores {accuracy_text(row)} on {tasks}, for {price}."]
     details += _evidence(choice, scores, rivals, within, name)
     if costs[choice.bet] < WORTH_NAMING * costs[choice.chosen] and (gap := scores.delta(choice.bet, choice.chosen)):
         details.append(

@@ -46,10 +46,13 @@ _CIRCUMSTANCE = re.compile(
     re.I,
 )
 # A reason that follows a claim, up to any new conclusion: "He has 46, because he had 22 and bought 24."
+# One that follows "and" comes before its own claim. So may a phrase with no subject: "after eating 3 she has 15".
+_CONCLUSION = r"\b(?:so|therefore|thus|hence|leaving|making|giving|resulting|which|for a total)\b|;"
 _REASON = re.compile(
-    r"\b(?:because|since|(?:after|by|for) \w+ing|(?<=, )as|calculated (?:as|by|from)|(?<=, )who|made sure"
-    r"|(?:that|which) (?:costs?|includes?|consists? of|(?:is|are) (?:comprised|made up) of))\b"
-    r"(?:(?!\b(?:so|therefore|thus|hence|leaving|making|giving|resulting|which|for a total)\b|;).)*"
+    r"(?<!\band )(?<!\bbut )(?<!\bthen )\b(?:"
+    rf"(?:after|by|for) \w+ing\b(?:(?!{_CONCLUSION}|\b(?:he|she|they|we|I|you|there|because|since)\b).)*"
+    r"|(?:because|since|(?<=, )as|calculated (?:as|by|from)|(?<=, )who|made sure"
+    rf"|(?:that|which) (?:costs?|includes?|consists? of|(?:is|are) (?:comprised|made up) of))\b(?:(?!{_CONCLUSION}).)*)"
 )
 # Such a sentence gives the reason for a claim in the one before it.
 _LOOKS_BACK = re.compile(
@@ -130,10 +133,11 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
     text = _LIST_NUMBER.sub("", plain(sentence)).strip()
     numbers = list(NUMBER.finditer(text))
     equals = text.rfind("=")
-    if equals < 0 and (opening := _LOOKS_BACK.match(text)) and _REASON.fullmatch(text, opening.end()):
+    looks_back = _LOOKS_BACK.match(text)
+    in_reason = _in_reasons(text, numbers, looks_back.end() if looks_back else numbers[0].end()) if numbers else []
+    if looks_back and equals < 0 and all(in_reason):
         return None
     computed = _last_result(working) if len(numbers) > 1 and equals < 0 else None
-    reason = _REASON.search(text, numbers[0].end()) if numbers else None
     ranked = []
     for index, number in enumerate(numbers):
         before = text[max(0, number.start() - 24) : number.start()]
@@ -145,13 +149,17 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
             named = named or after.startswith(" is the answer") or bool(_LEFT_WITH.search(before))
             bracketed = text.rfind("(", 0, number.start()) > text.rfind(")", 0, number.start())
             aside = bracketed or bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
-            in_reason = reason is not None and reason.start() <= number.start() < reason.end()
-            aside = in_reason or (aside and not _LEFT_WITH.search(before))
+            aside = in_reason[index] or (aside and not _LEFT_WITH.search(before))
             repeats = computed is not None and value_of(number) == computed
             ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:
         return WITHHELD if numbers and re.search(r"\b(?:not|than)\b|n't", text) else None
     return _settle(text, numbers, max(ranked)[-1])
+
+
+def _in_reasons(text: str, numbers: list[re.Match[str]], start: int) -> list[bool]:
+    reasons = [range(*reason.span()) for reason in _REASON.finditer(text, start)]
+    return [any(number.start() in reason for reason in reasons) for number in numbers]
 
 
 def _last_result(working: str) -> Fraction | None:

@@ -81,8 +81,10 @@ def test_a_row_with_fewer_tasks_is_compared_on_those_and_named(tmp_path):
     results = stored(tmp_path, *rows, cell("majority_vote", [1] * 90 + [0] * 60), cell("adaptive", [ERROR]))
     advice = results.recommend()
     assert (advice.strategy, advice.settled) == ("majority_vote", True)
-    assert "compared on those alone: majority_vote" in repr(advice) and "no scored run: adaptive" in repr(advice)
+    assert "on 150 of the 200 tasks" in repr(advice) and "no scored run: adaptive" in repr(advice)
     assert results.frontier().query("efficient")["strategy"].tolist() == ["majority_vote"]
+    short = stored(tmp_path / "short", cell("cot", [0] * 150), cell("fixed_5", [1] * 200))
+    assert "compared on those alone: cot" in repr(short.recommend())
 
 
 @pytest.mark.parametrize(("tasks", "bet"), [(3, "fixed_3"), (60, "adaptive")])

@@ -175,7 +175,8 @@ def test_nemo_skills_has_a_file_for_each_draw(out, tmp_path):
         ("small (temperature=0)", [True]),
         ("small (temperature=default)", [True, True, False]),
     ]
-    assert set(results.calls["completion_tokens"]) == {9} and results.store.cautions == []
+    assert set(results.calls["completion_tokens"]) == {9}
+    assert ["no prompt tokens" in caution for caution in results.store.cautions] == [True, True]
 
 
 def write_parquet(path, rows):

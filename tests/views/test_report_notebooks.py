@@ -54,7 +54,8 @@ def test_thin_results_are_no_obstacle(name, cells, tmp_path, capsys):
     for each in code_cells(name):
         exec(each.source, variables)
         variables["results"] = tmp_path
-    assert ("m, reasoning tasks: No " if cells else "No run has finished") in capsys.readouterr().out
+    with_runs = {"deltas": "m, reasoning tasks: No ", "budget_curves": "LayerChart"}
+    assert (with_runs[name] if cells else "No run has finished") in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", NAMES)
