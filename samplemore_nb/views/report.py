@@ -98,10 +98,10 @@ def _overview(rivals: list[Scope], own_deltas: list[pd.DataFrame]) -> dict[str, 
 
 
 def _cautions(scope: Scope, advice: Any) -> list[Finding]:
-    """The audit's findings that bear on the recommended configuration."""
+    """The audit's findings that bear on the recommended configuration. The advice itself speaks of looks."""
     board = scope.board
     [chosen] = board.index[(board["strategy"] == advice.strategy) & (board["budget"].fillna(0) == (advice.budget or 0))]
-    return [finding for finding in audit(scope) if chosen in finding.cells]
+    return [finding for finding in audit(scope) if chosen in finding.cells and finding.kind != "Early stopping"]
 
 
 def _section(scope: Scope) -> dict[str, Any]:
@@ -169,6 +169,7 @@ def _describe(store: Store, sweep: dict[str, Any]) -> dict[str, Any]:
     return {
         "date": _date(sweep["started_at"]),
         "planned_runs": sweep["planned_runs"],
+        "until": sweep["arguments"].get("until"),
         "facts": {
             "Models": "; ".join(models),
             "Strategies": "; ".join(strategies),
