@@ -17,7 +17,7 @@ from samplemore_nb.grading import Grader, accepted, make_grader
 from samplemore_nb.importers.collecting import Asked
 from samplemore_nb.models.reply import clean
 from samplemore_nb.tasks import Task, load_tasks
-from samplemore_nb.tasks.golds import grader_for
+from samplemore_nb.tasks.golds import MISSING, grader_for
 from samplemore_nb.tasks.task import automatic_id, short_hash
 
 MOST_WORDS = 6  # a gold that is longer is a sentence, which only a judge can compare with a reply
@@ -132,7 +132,10 @@ def _checked(task: Task, graded: bool, asked_for: bool) -> Task:
         return replace(task, grader=SOURCE_GRADES, grader_params={})
     if asked_for:
         return load_tasks([task])[0]
-    for name, params in ((task.grader, task.grader_params), ("auto", {})):
+    graders = [(task.grader, task.grader_params)]
+    if not MISSING.fullmatch(task.answer or ""):  # `auto` would take "#N/A" for an answer
+        graders.append(("auto", {}))
+    for name, params in graders:
         with suppress(InputError):
             (make_grader(name, params) if params else _built_in(name)).validate(task.answer or "")
             return task if name == task.grader else replace(task, grader=name, grader_params={})

@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from array import array
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -40,6 +42,7 @@ ROLES = {role: names.split() for role, names in _NAMES.items()}
 _GOLDS = ["gt", *(name for name in KNOWN["answer"] if name not in ("answer", "answers", "label", "correct"))]
 _IDS = ("task_id", "question_id", "problem_id", "custom_id")
 # Only among these is `answer` surely the model's. In other tables it can be the reference solution.
+_THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}(?!\d))")
 _OF_A_POOL = {"answer", "gold", "gold_answer", "question", "prompt", "id", "seed", "position", "group", *_IDS}
 _NO_ERROR = ("", "false", "0", "none", "null", "nan", "na")
 _BATCH_CHARACTERS = 16 * 2**20
@@ -254,8 +257,8 @@ def _number(cell: Any, role: str) -> float | None:
 def _count(cell: Any) -> int | None:
     """1,234 can only be thousands. 1.234 could be a mean, so it is refused."""
     if type(cell) is not int:
-        text = str(cell).strip()
-        cell = _number(text.replace(",", "") if text[-4:-3] == "," else text, "a count of tokens") or 0
-    if cell % 1 or not 0 <= cell < 10**9:
-        raise InputError(f"a count of tokens must be a whole number, such as 1234, not {cell!r}.")
+        with suppress(InputError):
+            cell = _number(_THOUSANDS.sub("", str(cell).strip()), "") or 0
+    if not isinstance(cell, int | float) or cell % 1 or not 0 <= cell < 10**9:
+        raise InputError(f"a count of tokens must be a whole number, such as 1234, not {cell!r:.60}.")
     return int(cell) or None

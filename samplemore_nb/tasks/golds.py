@@ -18,7 +18,7 @@ _NOT_A_NUMBER = re.compile(r"\d+(\.\d{1,2})(\.\d+)+|\d+(,\d{1,2}){2,}|.*, .*|.*\
 _DECIMAL_COMMA = re.compile(r"\D*([\d. \u00a0\u202f]*\d,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]*\.\d{3}),\d+)\D*")
 _EITHER_COMMA = re.compile(r"[-+−]?\d{1,3},(?!000)\d{3}")
 _EITHER_POINT = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
-_MISSING = re.compile(r"nan|n/?a|null|-?inf|#.+[!?]|#n/a", re.I)  # what programs write for a number that they lack
+MISSING = re.compile(r"nan|n/?a|null|-?inf|#.+[!?]|#n/a", re.I)  # what programs write for a number that they lack
 _CODE = re.compile(r"0\d+|\d+(\.\d+){2,}")  # digits that are text: 007, or a version
 _LETTER = re.compile(r"\(?[A-Ja-j][).]?|\([A-Z]\)")
 _FORMULA = re.compile(r"\\[a-zA-Z]+|\^|sqrt|[√π]|^\$.+\$$")
@@ -152,7 +152,7 @@ def grader_for(placed: list[tuple[str, str]]) -> str:
                 stacklevel=2,
             )
         return "exact"
-    if len(others) < len(golds) and all(map(_MISSING.fullmatch, others)):
+    if len(others) < len(golds) and all(map(MISSING.fullmatch, others)):
         return "numeric"
     if len(others) * 10 <= len(golds) <= len(placed):
         return "numeric"

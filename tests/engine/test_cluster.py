@@ -47,3 +47,10 @@ def test_limits_hold_and_runs_equal_a_local_sweeps_though_a_worker_is_killed(tmp
         killer.join()
         assert outcomes(spread) == outcomes(run(server, tmp_path / "local", **GRID))
     assert spread.calls.request_key.is_unique
+
+
+def test_an_adaptive_cluster_with_no_workers_is_given_work_and_starts_one(tmp_path):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local, ScriptedServer(varied) as server:
+        local.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        results = run(server, tmp_path, ["fixed_3"], tasks(6), cluster=local)
+    assert results.runs.status.tolist() == ["ok"] * 6 and len(server.requests) == 18

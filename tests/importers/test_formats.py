@@ -307,3 +307,13 @@ def test_damaged_and_oversized_logs_are_refused(out, tmp_path, monkeypatch):
     monkeypatch.setattr(inspect_ai, "MAX_ENTRY_BYTES", 1000)
     refused(INSPECT / "times.eval", "unpacks to more than the limit")
     assert not out.exists()
+
+
+def test_a_spreadsheets_thousands_are_read_and_its_error_cells_are_no_golds(out, tmp_path):
+    table = tmp_path / "replies.csv"
+    rows = "question,gold,reply,completion_tokens\n1+1?,2,Answer: 2,1\u00a0200\n2+2?,{},Answer: 4,9\n"
+    table.write_text(rows.format("#DIV/0!"), encoding="utf-8")
+    with pytest.raises(sm.InputError, match="#DIV/0!"):
+        imported(table, out, model="m")
+    table.write_text(rows.format(4), encoding="utf-8")
+    assert sorted(imported(table, out, model="m").calls["completion_tokens"]) == [9, 1200]
