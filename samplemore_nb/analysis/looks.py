@@ -12,7 +12,7 @@ import pandas as pd
 from samplemore_nb.analysis.boundaries import FEW_TASKS, nominal_level, repeated_p
 from samplemore_nb.analysis.statistics import MARGIN, Delta
 from samplemore_nb.store import Store
-from samplemore_nb.store.folder import Manifest
+from samplemore_nb.store.folder import Manifest, tasks_seen
 
 FIRST_LOOK = 20  # tasks
 GROWTH = 1.1  # of the tasks plus FEW_TASKS, so that every look spends the same share of the error rate
@@ -95,7 +95,7 @@ def read_looks(store: Store, board: pd.DataFrame) -> dict[tuple[str, str], Looks
     tasks = store.sql("select task_id, task_key, prompt_key, phase from tasks").set_index("task_id")
     latest: dict[tuple[str, str], int] = {}
     for place, sweep in enumerate(sweeps):
-        seen = tasks["prompt_key"].isin([key for look in sweep["looks"]["taken"] for key in look["tasks"]])
+        seen = tasks["prompt_key"].isin(list(tasks_seen(sweep["looks"])))
         latest |= {(entry["model"], phase): place for entry in sweep["models"] for phase in set(tasks["phase"][seen])}
     sides = sides_of(store, board)
     looks = {place: _looks_of(store, sweeps[place], tasks, sides) for place in set(latest.values())}

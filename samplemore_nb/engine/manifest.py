@@ -13,7 +13,7 @@ from samplemore_nb.engine.plan import Plan
 from samplemore_nb.engine.records import TaskRecord, name_of
 from samplemore_nb.engine.settings import Settings
 from samplemore_nb.models import Model
-from samplemore_nb.store.folder import Manifest, read_manifests, write_manifest
+from samplemore_nb.store.folder import Manifest, read_manifests, tasks_seen, write_manifest
 from samplemore_nb.store.names import digest
 from samplemore_nb.store.schema import FORMAT_VERSION
 
@@ -64,11 +64,6 @@ def finish_earlier(folder: Path, manifest: Manifest) -> None:
         is_same_study = theirs.get("waiting") and theirs.get("study") == manifest["looks"].get("study")
         if is_same_study and other["state"] != "finished":
             write_manifest(folder, other | {"state": "finished"})
-
-
-def tasks_seen(history: Manifest) -> dict[str, int]:
-    """By prompt key, the look at which each task joined."""
-    return {key: number for number, look in enumerate(history["taken"]) for key in look["tasks"]}
 
 
 def with_look(history: Manifest, tasks: Iterable[TaskRecord], seeds: int) -> Manifest:

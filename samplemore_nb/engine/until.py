@@ -18,13 +18,13 @@ from samplemore_nb.analysis.scope import Scope, Study
 from samplemore_nb.analysis.scores import Scores
 from samplemore_nb.analysis.settling import OPEN, VERDICTS, Question, ask, free_beside
 from samplemore_nb.analysis.wording import count, delta_text, points_text
-from samplemore_nb.engine.manifest import tasks_seen, with_look
+from samplemore_nb.engine.manifest import with_look
 from samplemore_nb.engine.plan import Job, Plan, Run
 from samplemore_nb.engine.records import Setup, TaskRecord
 from samplemore_nb.engine.topup import TopUp
 from samplemore_nb.errors import InputError
 from samplemore_nb.store import Store, names
-from samplemore_nb.store.folder import Manifest
+from samplemore_nb.store.folder import Manifest, tasks_seen
 from samplemore_nb.tasks.task import short_hash
 
 MOST_LINES = 16  # printed for a look

@@ -145,11 +145,11 @@ def _read_sentence(sentence: str, working: str = "") -> str | None:
         if not _NOT_A_VALUE.search(before) and not re.search(r"\d:$", before) and not after.startswith(" is not"):
             bold = text.count("**", 0, number.start()) % 2 == 1
             result = equals >= 0 and not text[equals + 1 : number.start()].strip(" $*") and number.start() > equals
-            named = before.rstrip(" $*").endswith(_NAMING)
-            named = named or after.startswith(" is the answer") or bool(_LEFT_WITH.search(before))
+            left_with = bool(_LEFT_WITH.search(before))
+            named = left_with or before.rstrip(" $*").endswith(_NAMING) or after.startswith(" is the answer")
             bracketed = text.rfind("(", 0, number.start()) > text.rfind(")", 0, number.start())
             aside = bracketed or bool(_CIRCUMSTANCE.search(before)) or after.startswith("-")
-            aside = in_reason[index] or (aside and not _LEFT_WITH.search(before))
+            aside = in_reason[index] or (aside and not left_with)
             repeats = computed is not None and value_of(number) == computed
             ranked.append((bold, named and number.start() > equals, result, not aside, repeats, index))
     if not ranked:

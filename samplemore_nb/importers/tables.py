@@ -42,9 +42,9 @@ ROLES = {role: names.split() for role, names in _NAMES.items()}
 _GOLDS = ["gt", *(name for name in KNOWN["answer"] if name not in ("answer", "answers", "label", "correct"))]
 _IDS = ("task_id", "question_id", "problem_id", "custom_id")
 # Only among these is `answer` surely the model's. In other tables it can be the reference solution.
-_THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}(?!\d))")
 _OF_A_POOL = {"answer", "gold", "gold_answer", "question", "prompt", "id", "seed", "position", "group", *_IDS}
 _NO_ERROR = ("", "false", "0", "none", "null", "nan", "na")
+_THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}(?!\d))")
 _BATCH_CHARACTERS = 16 * 2**20
 
 

@@ -43,6 +43,11 @@ def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     write_json(folder / "sweeps" / f"{manifest['id']}.json", {"format": FORMAT_VERSION, **manifest})
 
 
+def tasks_seen(history: Manifest) -> dict[str, int]:
+    """By prompt key, the look at which each task joined."""
+    return {key: number for number, look in enumerate(history["taken"]) for key in look["tasks"]}
+
+
 def read_manifests(folder: Path) -> tuple[list[Manifest], list[Path]]:
     """The manifests, oldest first, and the files that are damaged."""
     manifests, damaged = [], []

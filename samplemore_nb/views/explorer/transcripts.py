@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from samplemore_nb.store import Store
+from samplemore_nb.strategies.catalogue import traits_of
 from samplemore_nb.views.explorer.queries import RUN_COLUMNS, RUNS, Row, flag_list, records
 
 _MAX_LISTED = 200  # a short list of values lets DuckDB skip most of a Parquet file; a long one is quicker as a join
@@ -42,7 +43,8 @@ def read_transcripts(store: Store, run_keys: Sequence[str], longest: int | None 
     for call in calls.values():
         call["messages"] = prompts.get(readers[call.pop("prompt_hash")], [])
     allocations = dict(store.rows("select model, allocation from setups"))
-    capping = {name for (name,) in store.rows("select strategy from strategies where own or family = 'forcing'")}
+    strategies = store.rows("select strategy, name, own from strategies")
+    capping = {label for label, name, own in strategies if own or traits_of(name, own).continues_replies}
     for run in runs.values():
         sliced = allocations.get(run["model"]) == "sliced"
         run |= {"task": tasks[run["task_id"]], "rounds": run["rounds"] or [], "votes": _tally(run)}
