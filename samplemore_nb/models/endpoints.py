@@ -57,21 +57,10 @@ class Endpoint:
         return reply
 
     async def _within(self, request: Request, seconds: float, queue: int) -> Completion:
-        """Time queued is not time-out: the clock restarts while the up to `queue` requests ahead are being answered."""
-        loop = asyncio.get_running_loop()
-        at_start = self.replies
-        alarm: asyncio.TimerHandle
-
-        def check(last_seen: int) -> None:
-            nonlocal alarm
-            if self.replies > last_seen and last_seen - at_start < queue:
-                alarm = loop.call_later(seconds, check, self.replies)
-            else:
-                deadline.reschedule(loop.time())
-
-        alarm = loop.call_later(seconds, check, at_start)
+        deadline = asyncio.timeout(None)
+        alarm = _Alarm(self, deadline, seconds, queue)
         try:
-            async with asyncio.timeout(None) as deadline:
+            async with deadline:
                 return await self.api.chat(request)
         except TimeoutError:
             raise Fault("timeout", f"no reply in {seconds:g} s") from None
@@ -81,6 +70,28 @@ class Endpoint:
             ) from None
         finally:
             alarm.cancel()
+
+
+class _Alarm:
+    """Time queued is not time-out: the clock restarts while the up to `queue` requests ahead are being answered."""
+
+    def __init__(self, endpoint: Endpoint, deadline: asyncio.Timeout, seconds: float, queue: int) -> None:
+        self._endpoint, self._deadline, self._seconds = endpoint, deadline, seconds
+        self._end_of_queue = endpoint.replies + queue
+        self._restart()
+
+    def cancel(self) -> None:
+        """This also ends the cycle through the timer, which would keep the call's task and its reply in memory."""
+        self._timer.cancel()
+
+    def _restart(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._check, self._endpoint.replies)
+
+    def _check(self, last_seen: int) -> None:
+        if last_seen < min(self._endpoint.replies, self._end_of_queue):
+            self._restart()
+        else:
+            self._deadline.reschedule(asyncio.get_running_loop().time())
 
 
 class Balancer:

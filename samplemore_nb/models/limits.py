@@ -31,6 +31,7 @@ def response_limit(model: Model, stream_type: type[Any]) -> Callable[[Any], Awai
 
         async def aclose(self) -> None:
             await self.stream.aclose()
+            del self.stream  # httpx's refers back to the response, and that cycle would keep the body in memory
 
     async def hook(response: Any) -> None:
         response.stream = LimitedStream(response.stream)

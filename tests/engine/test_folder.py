@@ -163,19 +163,19 @@ def test_a_conversations_earlier_turns_are_stored_once(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")
-def test_memory_does_not_grow_with_the_folder(tmp_path):
-    def peak_megabytes_to_add_a_strategy(count):
+@pytest.mark.parametrize("model", ["openai/scripted", "ollama/scripted"])
+def test_memory_grows_neither_with_a_sweep_nor_with_its_folder(tmp_path, model):
+    def peak_megabytes(strategy, count):
         program = (
             f"import re, samplemore_nb as sm; tasks = [sm.Task(str(n), f'Q{{n}}?', '4') for n in range({count})]\n"
-            f"for each in {{}}: sm.sweep(sm.{server.model()!r}, each, tasks, out={str(tmp_path / str(count))!r}, "
+            f"sm.sweep(sm.{server.model(model)!r}, {strategy!r}, tasks, out={str(tmp_path / str(count))!r}, "
             "concurrency=2, progress=False, check_cap=False)\n"
             r"print(re.search(r'VmHWM:\s*(\d+)', open('/proc/self/status').read())[1])"
         )
-        for strategies in (["fixed_8"], ["fixed_7"]):
-            source = program.replace("{}", repr(strategies))
-            peak = subprocess.run([sys.executable, "-c", source], capture_output=True, check=True).stdout
-        return int(peak) / 1024
+        return int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout) / 1024
 
-    with ScriptedServer(lambda r: Reply("Answer: 4", f"{r.seed}" * 50_000)) as server:  # about half a megabyte
-        small, large = map(peak_megabytes_to_add_a_strategy, (16, 56))
-    assert len(server.requests) == 8 * 72 and large - small < 80  # the larger holds 150 MB more
+    # The smaller study already fills the buffers. The larger has 480 MB more of replies, and peaks vary by 50.
+    with ScriptedServer(lambda r: Reply("Answer: 4", f"{r.seed:010}" * 50_000)) as server:
+        for strategy in ("fixed_8", "fixed_7"):  # the first draws the replies, and the second reads them back
+            assert peak_megabytes(strategy, 160) - peak_megabytes(strategy, 40) < 200, strategy
+    assert len(server.requests) == 8 * 200
