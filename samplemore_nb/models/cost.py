@@ -21,6 +21,8 @@ def worst_case(model: Model, request: Request) -> Completion:
 
 def with_cost(model: Model, request: Request, reply: Completion) -> Completion:
     """The user's prices win, then the cost that the server billed, then the listed prices."""
+    if reply.usage_missing and not reply.prompt_tokens:  # kept with the call, so that later prices can use it too
+        reply = replace(reply, prompt_tokens=most_prompt_tokens(request))
     users_prices = model.input_price is not None and model.output_price is not None
     if reply.dollars is not None and not users_prices:
         return reply
