@@ -51,6 +51,7 @@ class Looks:
     margin: float = MARGIN
     until: Any = None
     family: int = 1  # the most comparisons that are corrected for together
+    pooled: int | None = None  # the look that adds other sweeps' tasks, for which no closed verdict speaks
 
     def level(self, alpha: float, look: int) -> float:
         return nominal_level(alpha, self.sizes[: look + 1], self.horizon)
@@ -76,7 +77,7 @@ class Looks:
 
         latest = at(last)
         look, verdict = self.closed.get(sides, (last, ""))
-        if look >= last or not isinstance(closing := at(look), Delta):
+        if look >= last or last == self.pooled or not isinstance(closing := at(look), Delta):
             return latest
         if not isinstance(latest, Delta):
             return closing
@@ -124,8 +125,9 @@ def _looks_of(store: Store, sweep: Manifest, tasks: pd.DataFrame, sides: Mapping
     others &= tasks["phase"].isin(tasks["phase"][of_task.notna()])
     if history["waiting"]:
         others &= ~tasks["task_key"].isin(sweep["tasks"])
-    if others.any():
-        of_task[others] = len(sizes)
+    pooled = len(sizes) if others.any() else None
+    if pooled is not None:
+        of_task[others] = pooled
         sizes.append((len(numbers) + int(others.sum())) * max(each["seeds"] for each in (sweep, *history["taken"])))
 
     closed = {
@@ -135,5 +137,5 @@ def _looks_of(store: Store, sweep: Manifest, tasks: pd.DataFrame, sides: Mapping
     }
     stops = tuple(sorted(set(history["stopped"].values())))
     family = max((len(look.get("questions", ())) for look in history["taken"]), default=1)
-    about = history["margin"], history["until"], family
+    about = history["margin"], history["until"], family, pooled
     return Looks(tuple(sizes), history["horizon"], of_task.dropna().astype(int), closed, stops, *about)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,28 @@ def test_a_random_walk_crosses_as_often_as_allowed_though_the_study_is_extended(
     assert crossed[:, :6].any(axis=1).mean() == pytest.approx(0.9 * alpha, abs=error)
     assert crossed.any(axis=1).mean() == pytest.approx(0.995 * alpha, abs=error)
     assert repeated_p(levels[-1], sizes, 100) == pytest.approx(alpha)
+
+
+@pytest.mark.parametrize("horizons", [(200, 200), (2000, 30), (30, 2000)])
+def test_pooling_two_studies_that_could_each_stop_early_keeps_the_error_rate(horizons):
+    def is_resolved(total, sizes, horizon):
+        return abs(total) / math.sqrt(sizes[-1]) > critical(sizes, horizon)
+
+    def study(horizon):
+        total = 0
+        for sizes in plans[horizon]:
+            total += chance.normal(0, math.sqrt(sizes[-1] - (0, *sizes)[-2]))
+            if is_resolved(total, sizes, horizon):
+                break
+        return total, sizes
+
+    critical = cache(lambda sizes, horizon: -special.ndtri(nominal_level(0.05, sizes, horizon) / 2))
+    plans = {horizon: [looks.sizes for looks in looks_at(horizon)] for horizon in horizons}
+    chance, wrong = np.random.default_rng(0), []
+    for _ in range(4000):
+        (earlier, earlier_sizes), (later, sizes) = map(study, horizons)
+        wrong.append(is_resolved(earlier + later, (*sizes, sizes[-1] + earlier_sizes[-1]), horizons[1]))
+    assert 0 < np.mean(wrong) < 0.03
 
 
 @given(st.integers(1, 100_000), st.data())

@@ -246,3 +246,19 @@ def test_looks_at_one_phase_do_not_widen_the_intervals_of_another(tmp_path):
     assert both.leaderboard(phase="agent")[["low", "high"]].equals(alone.leaderboard()[["low", "high"]])
     assert both.audit(phase="reasoning").equals(before.audit())
     assert "Early stopping" not in both.audit(phase="agent").finding.tolist()
+
+
+@pytest.mark.parametrize("earlier", [{"until": PAIR}, {"limit": 20}])
+def test_two_studies_of_one_setup_on_other_tasks_are_judged_on_all_their_tasks(tmp_path, earlier):
+    def script(request):
+        """The vote loses on all of the first study's tasks, and wins on all of the second's."""
+        is_first_draw = request.seed == first_seeds.setdefault(request.prompt, request.seed)
+        return words(10, 4 if is_first_draw == (number(request) < 100) else 5)
+
+    first_seeds = {}
+    with ScriptedServer(script) as server:
+        first = run(server, tmp_path, ["cot", "fixed_5"], tasks(100), concurrency=1, **earlier)
+        second = run(server, tmp_path, ["cot", "fixed_5"], tasks(200)[100:], concurrency=1, until=PAIR)
+    assert [study.versus("fixed_5", "cot").verdict for study in (first, second)] == ["worse", "better"]
+    pooled = sm.load(tmp_path).versus("fixed_5", "cot")
+    assert (pooled.verdict, pooled.tasks) == ("not resolved", 40)
