@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,6 @@ from samplemore_nb.engine.sender import cannot_continue
 from samplemore_nb.engine.settings import Settings
 from samplemore_nb.errors import InputError
 from samplemore_nb.models import Model
-from samplemore_nb.models.address import addresses
 from samplemore_nb.store import Store
 from samplemore_nb.store.names import digest
 from samplemore_nb.strategies.catalogue import Strategy, make_strategies
@@ -208,40 +207,3 @@ def _refuse_repeats(kind: str, things: Iterable[Sequence[Any]]) -> None:
     for (name, _), count in Counter((thing[0], digest(thing)) for thing in things).items():
         if count > 1:
             raise InputError(f"{name!r} is listed twice in {kind}. Remove one, or give each its own `label`.")
-
-
-def with_model_keys(
-    setups: Sequence[Setup],
-    earlier: Sequence[Mapping[str, Any]],
-    strategies: Iterable[Strategy] = (),
-    gave_logprobs: Collection[str] = (),
-) -> list[Setup]:
-    """Decide whose stored calls each setup may use. `earlier` holds the folder's entries for models, oldest first.
-
-    A model keeps its calls when its server moves, or when its label changes. If both differ, and no revision says
-    that the weights are the same, it is another model.
-
-    Strategies that need log-probabilities use no calls of a model key under which any were made without them. So a
-    key whose calls all have them, as `gave_logprobs` shows, goes on asking for them.
-    """
-    known, keyed, needed = list(earlier), [], need_logprobs(strategies)
-    lacking = {entry["model_key"] for entry in earlier if not entry.get("logprobs")}
-    for setup in setups:
-        model = setup.model
-        plain_key = digest(model.settings(), setup.revision, setup.temperature)
-        urls = [] if model.provider == "local" else addresses(model.provider, model.urls, model.api_key)
-        server = digest(sorted(address.url for address in urls))
-        alike = [e for e in reversed(known) if digest(e["settings"], e["revision"], e["temperature"]) == plain_key]
-        same = [entry for entry in alike if entry["model"] == model.display_name] or [
-            entry for entry in alike if setup.revision or entry.get("server", None if model.urls else server) == server
-        ]
-        # Of a model with both kinds of key, other strategies keep the earlier one, which holds their stored runs.
-        same.sort(key=lambda entry: (entry["model_key"] in lacking) == needed)
-        key = same[0]["model_key"] if same else digest(plain_key, model.display_name) if alike else plain_key
-        if needed and key in lacking:
-            key = digest(key, "logprobs")
-        elif key in gave_logprobs and key not in lacking:
-            setup = replace(setup, model=replace(model, logprobs=True))
-        keyed.append(replace(setup, model_key=key, server=server))
-        known.append(keyed[-1].entry())
-    return keyed

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from samplemore_nb.engine.derive import StrategyEdited, bring_up_to_date
 from samplemore_nb.engine.manifest import make_manifest
-from samplemore_nb.engine.plan import Plan, source_key, with_model_keys
+from samplemore_nb.engine.model_keys import with_model_keys
+from samplemore_nb.engine.plan import Plan, source_key
 from samplemore_nb.engine.records import TaskRecord, strategy_entry
 from samplemore_nb.store import Store, Writer, has_results, read_manifests, write_manifest
 from samplemore_nb.store.folder import Manifest
@@ -52,8 +53,7 @@ async def resume(plan: Plan, ask_servers: bool = True) -> Resumed:
         revisions = {entry["settings"].get("name"): entry["revision"] for entry in entries}
         setups = [replace(s, revision=s.model.revision or revisions.get(s.model.portable_name, "")) for s in setups]
     before = Store([folder]) if has_results(folder) else None
-    rows = before.rows("select distinct model_key from stored_calls where logprob_mean is not null") if before else []
-    plan = replace(plan, setups=with_model_keys(setups, entries, plan.strategies, {key for (key,) in rows}))
+    plan = replace(plan, setups=with_model_keys(setups, entries, plan.strategies, before))
     if before is None:
         return Resumed(plan, make_manifest(plan), None, list(_notes_on_plan(plan)))
 

@@ -1,12 +1,13 @@
 """What counts as the same model, task and strategy: nothing is counted twice, and nothing vanishes."""
 
 import dataclasses
+import json
 import shutil
 import sys
 
 import pytest
 from engine_kit import outcomes, run, tasks, varied, words
-from scripted_server import Fault, ScriptedServer
+from scripted_server import Fault, Reply, ScriptedServer
 
 import samplemore_nb as sm
 
@@ -244,3 +245,27 @@ def test_the_stored_arguments_repeat_the_sweep(tmp_path, server, monkeypatch):
     strategies = ["cot", {"name": "adaptive", "max_samples": 6}]
     first = run(server, "out", strategies, {"generate": "math", "count": 2}, budgets=[50])
     assert sm.sweep(**first.store.sweeps[0]["arguments"]).runs.run_key.tolist() == first.runs.run_key.tolist()
+
+
+def test_replies_of_a_server_that_ignored_think_are_not_used_once_it_is_mended(tmp_path):
+    with ScriptedServer(Reply("Answer: 5", thinking="Let me see.")) as server:
+        grid = {"task_list": tasks(8), "models": server.model(think=False), "concurrency": 1}
+        with pytest.raises(sm.ServerUnusable, match="told not to think"):
+            run(server, tmp_path, ["cot"], **grid)
+        server.script = words(10)
+        for _ in range(2):
+            assert run(server, tmp_path, ["cot"], **grid).runs.answer.tolist() == ["4"] * 8
+    assert len(server.requests) == 5 + 8
+
+
+@pytest.mark.parametrize(("effort", "new_calls"), [("none", 2), ("low", 0)])
+def test_format_1_calls_that_lacked_a_temperature_are_used_only_where_none_is_sent(server, tmp_path, effort, new_calls):
+    grid = {"task_list": tasks(2), "models": server.model("openai/gpt-5.1", reasoning_effort=effort)}
+    run(server, tmp_path, ["cot"], **grid)
+    [path] = tmp_path.glob("sweeps/*.json")
+    manifest = json.loads(path.read_text())
+    del manifest["models"][0]["server"]  # as in format 1
+    path.write_text(json.dumps(manifest))
+    for _ in range(2):
+        run(server, tmp_path, ["fixed_1"], **grid)
+    assert len(server.requests) == 2 + new_calls

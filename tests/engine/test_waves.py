@@ -7,7 +7,8 @@ from engine_kit import run, tasks, varied, words
 from scripted_server import HANG, Fault, ScriptedServer
 
 import samplemore_nb as sm
-from samplemore_nb.engine.plan import make_plan, with_model_keys
+from samplemore_nb.engine.model_keys import with_model_keys
+from samplemore_nb.engine.plan import make_plan
 from samplemore_nb.engine.progress import Counts, Reporter
 from samplemore_nb.engine.settings import Settings
 from samplemore_nb.engine.workers import take_turns
@@ -145,3 +146,11 @@ def test_a_later_sweep_without_prices_does_not_make_earlier_calls_free(tmp_path)
         assert sm.load(tmp_path).calls.dollars.tolist() == pytest.approx([0.1])
         run(server, tmp_path, ["cot"], models=server.model(input_price=0, output_price=2000))
     assert sm.load(tmp_path).runs.dollars.tolist() == pytest.approx([0.2, 0.2])
+
+
+def test_new_prices_keep_the_prompts_cost_of_a_call_without_usage(tmp_path):
+    with ScriptedServer(words(10), usage=False) as server:
+        first = run(server, tmp_path, ["cot"], models=server.model(input_price=1000, output_price=0), budgets=[50])
+        again = run(server, tmp_path, ["cot"], models=server.model(input_price=3000, output_price=0), budgets=[50])
+    [cost] = first.calls.dollars
+    assert cost > 0 and [*again.calls.dollars, *again.runs.dollars] == pytest.approx([3 * cost] * 2)
