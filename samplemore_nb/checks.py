@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, ParamSpec, TypeVar
 
@@ -46,6 +47,11 @@ def as_list(value: Any) -> list[Any]:
 
 Count = Annotated[int, *whole(1)]
 OneOrMore = BeforeValidator(as_list), Field(min_length=1)
+
+
+def without_thousands(count: str) -> str:
+    """In a count, 1,234 and 1 234 can only be thousands. 1.234 could be a mean, so it stays as it is."""
+    return re.sub(r"(?<=\d)[,'’\s](?=\d{3}(?!\d))", "", count)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samplemore_nb.checks import without_thousands
 from samplemore_nb.errors import InputError
 from samplemore_nb.grading import Grader, make_grader
 from samplemore_nb.tasks.cells import cell_text
@@ -218,8 +219,7 @@ def _number(text: str) -> float:
 
 
 def _token_counts(cells: pd.Series[Any], name: str) -> pd.Series[int]:
-    # 1,234 and 1 234 can only be thousands. 1.234 could be a mean, so it is refused.
-    counts = _each(cells, lambda text: _number(re.sub(r"(?<=\d)[,'’\s](?=\d{3}(?!\d))", "", text)), float)
+    counts = _each(cells, lambda text: _number(without_thousands(text)), float)
     _refuse(~counts.between(0, 1e9) | (counts % 1 != 0), cells, name, "must be a whole number of tokens, such as 1234")
     if not counts.any():
         raise InputError(f"{name}: every sample has 0 tokens. To count samples instead, fill completion_tokens with 1.")

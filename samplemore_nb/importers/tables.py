@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from array import array
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from samplemore_nb.checks import did_you_mean
+from samplemore_nb.checks import did_you_mean, without_thousands
 from samplemore_nb.errors import InputError
 from samplemore_nb.importers.draw import Draw, NoReplies, Sampler, read_content, read_grade, read_messages, share_tokens
 from samplemore_nb.importers.lines import read_lines
@@ -22,6 +21,7 @@ from samplemore_nb.tasks.columns import KNOWN, POINTERS, Layout, checked_columns
 from samplemore_nb.tasks.golds import read_gold, refuse_continental_numbers
 from samplemore_nb.tasks.records import tasks_in
 from samplemore_nb.tasks.tables import Table, header_name, read_columns
+from samplemore_nb.tasks.task import automatic_id
 
 # The keys that `columns=` takes beside those for tasks, with the headers that each is found under, best first.
 _NAMES = {
@@ -44,7 +44,6 @@ _IDS = ("task_id", "question_id", "problem_id", "custom_id")
 # Only among these is `answer` surely the model's. In other tables it can be the reference solution.
 _OF_A_POOL = {"answer", "gold", "gold_answer", "question", "prompt", "id", "seed", "position", "group", *_IDS}
 _NO_ERROR = ("", "false", "0", "none", "null", "nan", "na")
-_THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}(?!\d))")
 _BATCH_CHARACTERS = 16 * 2**20
 
 
@@ -65,10 +64,13 @@ def read(source: Any, columns: Columns, by_line: bool, gold_optional: bool) -> I
         name = Path(source.name.removesuffix(".gz")).stem
         unnamed = unnamed._replace(model=name, settings=(("folder", source.resolve().parent.name),))
     seen: dict[str, None] = {}
+    has_replies = False
     for table in _batches(source, columns) if by_line else [read_columns(source, columns.expected)]:
         table.columns |= {name: [""] * len(table.rows) for name in seen if name not in table.columns}
         seen |= dict.fromkeys(table.columns)
         cells = _take_reply_columns(table, columns)
+        told = (cells.get(role, ()) for role in ("reply", "thinking", "error", "correct"))
+        has_replies = has_replies or not all(is_blank(cell) for column in told for cell in column)
         tasks, prompts = _read_tasks(table, columns, gold_optional or "correct" in cells)
         replies = list(map(parsed, cells["reply"]))
         if all(_is_list_of_replies(each) or is_blank(each) for each in replies) and tasks[0].grader != "json":
@@ -78,6 +80,8 @@ def read(source: Any, columns: Columns, by_line: bool, gold_optional: bool) -> I
                 yield from _draws(dict(zip(cells, values, strict=True)), unnamed, task, prompt)
             except InputError as error:
                 raise InputError(f"row {number}: {error}") from None
+    if seen and not has_replies:
+        raise NoReplies('its column of replies is empty. If they are in another, name it with columns={"reply": ...}.')
 
 
 def _is_list_of_replies(cell: Any) -> bool:
@@ -188,7 +192,7 @@ def _by_id(layout: Layout) -> list[Task]:
 
 def _draws(row: Mapping[str, Any], unnamed: Sampler, task: Task, prompt: Any) -> list[Draw]:
     replies = row["reply"] if isinstance(row["reply"], list) else [row["reply"]]
-    if not task.id and not task.prompt:
+    if not task.prompt and task.id in ("", automatic_id("", task.messages)):
         raise InputError("it has neither a question nor an id. Fill one in.")
     sampler = Sampler("table", name) if (name := str(row.get("model", "")).strip()) else unnamed
     sampler = sampler._replace(temperature=_number(row.get("temperature", ""), "temperature"))
@@ -255,10 +259,9 @@ def _number(cell: Any, role: str) -> float | None:
 
 
 def _count(cell: Any) -> int | None:
-    """1,234 can only be thousands. 1.234 could be a mean, so it is refused."""
     if type(cell) is not int:
         with suppress(InputError):
-            cell = _number(_THOUSANDS.sub("", str(cell).strip()), "") or 0
+            cell = _number(without_thousands(str(cell).strip()), "") or 0
     if not isinstance(cell, int | float) or cell % 1 or not 0 <= cell < 10**9:
         raise InputError(f"a count of tokens must be a whole number, such as 1234, not {cell!r:.60}.")
     return int(cell) or None

@@ -144,7 +144,8 @@ def _with_labels(placed: list[Placed]) -> list[Placed]:
 
 def _given(task: Task) -> Placed:
     """A Task made by hand, whose id may be missing and whose answer may be a number or a list."""
-    where = f"task {str(task.id or task.prompt)[:60]!r}"
+    is_named = task.id and not str(task.id).startswith("auto-")  # the user has never seen an automatic id
+    where = f"task {str(task.id if is_named else task.prompt)[:60]!r}"
     try:
         if not isinstance(task.grader_params, Mapping) or not isinstance(task.metadata, Mapping):
             raise InputError("its grader_params and metadata must be dicts.")

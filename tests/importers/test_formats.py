@@ -317,3 +317,25 @@ def test_a_spreadsheets_thousands_are_read_and_its_error_cells_are_no_golds(out,
         imported(table, out, model="m")
     table.write_text(rows.format(4), encoding="utf-8")
     assert sorted(imported(table, out, model="m").calls["completion_tokens"]) == [9, 1200]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (",-,\nWhat is 2 + 2?,4,It is 4.", "row 2: it has neither a question nor an id"),
+        ("What is 2 + 2?,4,It is 4.\n,6,It is 6.", "row 3: it has neither a question nor an id"),
+        ("What is 2 + 2?,4,\nWhat is 3 + 3?,6,", "column of replies is empty"),
+        ("What is 2 + 2?,4,It is 4.\nWhat is 3 + 3?,#DIV/0!,It is 6.", r"What is 3 \+ 3\?.*#DIV/0!"),
+    ],
+)
+def test_a_table_that_would_score_rows_that_are_no_replies_is_refused(tmp_path, out, rows, message):
+    (table := tmp_path / "replies.csv").write_text(f"question,gold,reply\n{rows}\n")
+    with pytest.raises(sm.InputError, match=message):
+        sm.import_logs(table, out, progress=False)
+
+
+@pytest.mark.filterwarnings("ignore:.*no prompt tokens")
+def test_counts_of_tokens_may_have_thousands_separators(out):
+    counts = ["1234", "1,234", "1 234", "1'234"]
+    table = pd.DataFrame({"question": "What is 2 + 2?", "gold": "4", "reply": "4", "completion_tokens": counts})
+    assert sm.import_logs(table, out, model="m", progress=False).calls.completion_tokens.tolist() == [1234] * 4
