@@ -80,8 +80,8 @@ def read(source: Any, columns: Columns, by_line: bool, gold_optional: bool) -> I
                 yield from _draws(dict(zip(cells, values, strict=True)), unnamed, task, prompt)
             except InputError as error:
                 raise InputError(f"row {number}: {error}") from None
-    if seen and not has_replies:
-        raise NoReplies('its column of replies is empty. If they are in another, name it with columns={"reply": ...}.')
+    if seen and not has_replies:  # its rows have been taken by now, so it is too late to leave the file out
+        raise InputError('its column of replies is empty. If they are in another, name it with columns={"reply": ...}.')
 
 
 def _is_list_of_replies(cell: Any) -> bool:

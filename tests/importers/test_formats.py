@@ -339,3 +339,12 @@ def test_counts_of_tokens_may_have_thousands_separators(out):
     counts = ["1234", "1,234", "1 234", "1'234"]
     table = pd.DataFrame({"question": "What is 2 + 2?", "gold": "4", "reply": "4", "completion_tokens": counts})
     assert sm.import_logs(table, out, model="m", progress=False).calls.completion_tokens.tolist() == [1234] * 4
+
+
+def test_an_empty_column_of_replies_is_not_scored_when_its_file_is_in_a_folder(tmp_path, out):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "full.csv").write_text("question,gold,reply\nWhat is 2 + 2?,4,It is 4.\n")
+    (logs / "empty.csv").write_text("question,gold,reply\nWhat is 2 + 2?,4,\n")
+    with pytest.raises(sm.InputError, match=r"empty\.csv.*column of replies is empty"):
+        imported(logs, out)
+    assert not out.exists()
