@@ -18,7 +18,7 @@ from samplemore_nb.importers.collecting import Asked
 from samplemore_nb.models.reply import clean
 from samplemore_nb.tasks import Task, load_tasks
 from samplemore_nb.tasks.golds import MISSING, grader_for
-from samplemore_nb.tasks.task import automatic_id, short_hash
+from samplemore_nb.tasks.task import automatic_id, is_automatic, short_hash
 
 MOST_WORDS = 6  # a gold that is longer is a sentence, which only a judge can compare with a reply
 _INDEX_WORDS = 3
@@ -169,7 +169,7 @@ class _Folder:
         keys = self._keys[_words(task.prompt)]
         if keep_id:
             own = TaskRecord.of(task).prompt_key
-            unnamed = [key for key in keys if key in self._rows and self._rows[key]["task_id"].startswith("auto-")]
+            unnamed = [key for key in keys if key in self._rows and is_automatic(self._rows[key]["task_id"])]
             key = own if own in keys else next(iter(unnamed), None) if len(keys) == 1 else None
         else:
             key = next((key for key in keys if _may_be_same(task, self._task(key))), None)

@@ -21,7 +21,7 @@ from samplemore_nb.tasks.generators import CATEGORIES, generate_tasks
 from samplemore_nb.tasks.golds import read_gold
 from samplemore_nb.tasks.records import Placed, read_tasks
 from samplemore_nb.tasks.repeats import settle_repeats
-from samplemore_nb.tasks.task import Task, automatic_id, short_hash
+from samplemore_nb.tasks.task import Task, automatic_id, is_automatic, short_hash
 from samplemore_nb.tasks.tools import tools_for
 
 SUITES = ("builtin", *CATEGORIES, *BENCHMARKS)
@@ -144,7 +144,7 @@ def _with_labels(placed: list[Placed]) -> list[Placed]:
 
 def _given(task: Task) -> Placed:
     """A Task made by hand, whose id may be missing and whose answer may be a number or a list."""
-    is_named = task.id and not str(task.id).startswith("auto-")  # the user has never seen an automatic id
+    is_named = task.id and not is_automatic(str(task.id))  # the user has never seen an automatic id
     where = f"task {str(task.id if is_named else task.prompt)[:60]!r}"
     try:
         if not isinstance(task.grader_params, Mapping) or not isinstance(task.metadata, Mapping):

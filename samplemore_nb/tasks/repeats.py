@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from samplemore_nb.errors import InputError
 from samplemore_nb.tasks.records import Placed
-from samplemore_nb.tasks.task import short_hash
+from samplemore_nb.tasks.task import is_automatic, short_hash
 
 
 def settle_repeats(placed: list[Placed]) -> list[Placed]:
@@ -30,7 +30,7 @@ def settle_repeats(placed: list[Placed]) -> list[Placed]:
             joined |= dict.fromkeys(groups - {shared}, shared)
             for copy, i in enumerate(rows, 1):
                 where, task = placed[i]
-                numbered = copy > 1 and task.id == first_id and task.id.startswith("auto-")
+                numbered = copy > 1 and task.id == first_id and is_automatic(task.id)
                 placed[i] = where, replace(task, id=f"{task.id}-{copy}" if numbered else task.id, group=shared)
     places: dict[str, str] = {}
     for where, task in placed:

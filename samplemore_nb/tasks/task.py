@@ -43,3 +43,7 @@ def automatic_id(prompt: str, messages: Sequence[Mapping[str, str]] = ()) -> str
     """The id of a task that came without one. Unlike a row number, it survives inserted rows."""
     earlier = "".join(f"{message['role']}: {message['content']}\n" for message in messages)
     return f"auto-{short_hash(earlier + prompt)}"
+
+
+def is_automatic(task_id: str) -> bool:
+    return task_id.startswith("auto-")

@@ -334,11 +334,10 @@ def test_a_table_that_would_score_rows_that_are_no_replies_is_refused(tmp_path, 
         sm.import_logs(table, out, progress=False)
 
 
-@pytest.mark.filterwarnings("ignore:.*no prompt tokens")
 def test_counts_of_tokens_may_have_thousands_separators(out):
     counts = ["1234", "1,234", "1 234", "1'234"]
     table = pd.DataFrame({"question": "What is 2 + 2?", "gold": "4", "reply": "4", "completion_tokens": counts})
-    assert sm.import_logs(table, out, model="m", progress=False).calls.completion_tokens.tolist() == [1234] * 4
+    assert imported(table, out, model="m").calls.completion_tokens.tolist() == [1234] * 4
 
 
 def test_an_empty_column_of_replies_is_not_scored_when_its_file_is_in_a_folder(tmp_path, out):
